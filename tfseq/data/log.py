@@ -1,0 +1,162 @@
+"""A click log in memory: its sessions, what was dropped on the way, and its split by time."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from tfseq.data import prepare
+from tfseq.data.read import Events, read_events
+from tfseq.data.sessions import Sessions
+from tfseq.data.settings import LogSettings
+from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
+from tfseq.errors import InputError
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a log was read as. The first three counts come before any filter."""
+
+    events: int
+    sessions: int
+    items: int
+    source: str
+    files: list[str]
+    columns: dict[str, str]
+    time_kind: str  # "clock", "order" or "order within a session"
+    first_time: str | float
+    last_time: str | float
+    dropped: dict[str, int]
+
+
+class Split(NamedTuple):
+    train: Sessions
+    validation: Sessions
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    all_sessions: Sessions  # those of a single click too
+    names: pa.Array  # [sessions] the session's id, or its user's
+    times: np.ndarray  # [events] microseconds
+    summary: Summary
+
+    @property
+    def sessions(self) -> Sessions:
+        """The sessions that have a next click to predict."""
+        return _with_targets(self.all_sessions)
+
+    def split(self, share: float = 0.1, max_targets: int | None = None) -> Split:
+        """Holds out about the newest `share` of the next clicks, by one global time.
+
+        A session that runs across that time gives its earlier clicks to train, and keeps them in
+        validation as history. Without a global time, each session's last clicks are held out.
+        """
+        if not 0 < share < 1:
+            raise InputError(f"the share to hold out must lie between 0 and 1, not {share}")
+        sessions = self.all_sessions
+        if self.summary.time_kind == "order within a session":
+            held_counts = np.ceil(share * (sessions.lengths - 1)).astype(int) * (sessions.lengths > 2)
+            is_held = np.arange(len(self.times)) >= np.repeat(sessions.offsets[1:] - held_counts, sessions.lengths)
+        else:
+            is_held = self.times >= self._cut_time(share, max_targets)
+        earlier = sessions.filter_events(~is_held)
+        later = replace(sessions, context=np.maximum(earlier.lengths, 1))
+        split = Split(_with_targets(earlier), _with_targets(later))
+        if not (len(split.train) and len(split.validation)):
+            raise InputError(
+                f"{self.summary.source}: its {sessions.target_count} next clicks cannot be split by time into "
+                "some to train on and later ones to validate on. Give a longer log, or check data.columns."
+            )
+        return split
+
+    def _cut_time(self, share: float, max_targets: int | None) -> float:
+        times = self.times[self.all_sessions.target_events()]
+        if not len(times) or times.min() == times.max():
+            return math.inf
+        first_held = len(times) - min(math.ceil(share * len(times)), max_targets or len(times))
+        # Coarse times tie, and the oldest must stay in train.
+        return max(np.partition(times, first_held)[first_held], times.min() + 1)
+
+
+def _with_targets(sessions: Sessions) -> Sessions:
+    return sessions.take(sessions.lengths > np.maximum(sessions.context, 1))
+
+
+def read_log(source: Any, **settings: Any) -> Log:
+    """Reads a file, folder or glob of CSV, TSV or Parquet, or a pandas, Polars or Arrow table.
+
+    Args:
+        settings: fields of `LogSettings`, such as `columns={"item": "sku"}`.
+    """
+    return load_log(source, LogSettings.parse(settings, "read_log"))
+
+
+def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()) -> Log:
+    with read_events(source, settings, excluded) as events:
+        frame = nw.from_native(events.connection.sql("SELECT *, rowid AS row FROM events"))
+        counts = prepare.census(frame)
+        dropped = {"malformed_row": events.malformed_rows}
+        dropped |= {name: counts[name] for name in ("no_session", "no_item", "no_time", "unreadable_time")}
+        complete_count = counts["events"] + events.malformed_rows - sum(dropped.values())
+        _refuse_if_unreadable(events, dropped, complete_count, settings.max_unreadable_share)
+
+        has_clock = counts["last_time"] >= FIRST_CLOCK_TIME
+        frame = prepare.complete_events(frame)
+        # Where times are whole minutes or days, equal rows may well be separate clicks.
+        if counts["finer_than_minutes"] or not has_clock:
+            frame = prepare.without_duplicates(frame)
+        is_cut = has_clock and "user" in events.columns
+        ordered = prepare.in_sessions(frame, settings.session_gap_minutes if is_cut else None)
+        table = ordered.collect("pyarrow").to_native()
+
+    starts, times = np.flatnonzero(table["is_first"].to_numpy()), table["time"].to_numpy()
+    sessions = Sessions.from_clicks(table["item"], np.diff(starts, append=len(table)))
+    dropped["duplicate"] = complete_count - len(table)
+    dropped["single_click_session"] = int((sessions.lengths == 1).sum())
+    restarts = not has_clock and np.mean(times[starts] == times[0]) > 0.5
+    summary = Summary(
+        events=counts["events"],
+        sessions=len(sessions) if is_cut else counts["keys"],
+        items=counts["items"],
+        source=events.source,
+        files=[str(path) for path in events.files],
+        columns=events.columns,
+        time_kind="clock" if has_clock else "order within a session" if restarts else "order",
+        first_time=_readable(counts["first_time"], has_clock),
+        last_time=_readable(counts["last_time"], has_clock),
+        dropped={reason: count for reason, count in dropped.items() if count},
+    )
+    return Log(sessions, table["name"].drop_null().combine_chunks(), times, summary)
+
+
+def _refuse_if_unreadable(events: Events, dropped: dict[str, int], complete_count: int, max_share: float) -> None:
+    rows = complete_count + sum(dropped.values())
+    malformed, unreadable = dropped["malformed_row"], dropped["unreadable_time"]
+    if malformed + unreadable > max_share * rows:
+        cause = f"{malformed:,} of {rows:,} rows have more or fewer fields than the header. Mend them"
+        if unreadable > malformed:
+            [(example,)] = events.connection.execute(
+                "SELECT first(spelt_time) FROM events WHERE time IS NULL AND spelt_time IS NOT NULL"
+            ).fetchall()
+            cause = (
+                f"{unreadable:,} of {rows:,} rows have a time that cannot be read, such as {example[:60]!r}. "
+                "Set data.time_format or data.columns.time"
+            )
+        raise InputError(f"{events.source}: {cause}, or raise data.max_unreadable_share to skip them.")
+    if not complete_count:
+        raise InputError(
+            f"{events.source}: no row has a session or user, an item and a time. Check the file and data.columns."
+        )
+
+
+def _readable(time: int, has_clock: bool) -> str | float:
+    if has_clock:
+        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)).isoformat(timespec="seconds")
+    return time / MICROSECONDS if time % MICROSECONDS else time // MICROSECONDS

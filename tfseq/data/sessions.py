@@ -1,0 +1,117 @@
+"""Sessions in memory, as flat arrays."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfseq.data.vocabulary import UNKNOWN, Vocabulary
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each of these consecutive runs starts, then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for each pair, end to end."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Sessions:
+    """Sessions, oldest first, each with its clicks in order.
+
+    A session opens with `context` clicks that are history only. Each later click is a target:
+    one to be predicted from those before it.
+    """
+
+    ids: pa.Array  # raw item ids
+    items: np.ndarray  # [events] indices into `ids`, or UNKNOWN
+    lengths: np.ndarray  # [sessions]
+    context: np.ndarray  # [sessions]
+
+    @classmethod
+    def from_lists(cls, sessions: Iterable[Iterable[str]]) -> Self:
+        """Sessions from lists of raw ids."""
+        lists = pa.array([list(session) for session in sessions], pa.list_(pa.string()))
+        return cls.from_clicks(lists.flatten(), lists.value_lengths().to_numpy())
+
+    @classmethod
+    def from_clicks(cls, clicks: pa.Array | pa.ChunkedArray, lengths: np.ndarray, context: np.ndarray | None = None) -> Self:
+        """Sessions from all their raw ids, end to end."""
+        encoded = pa.table({"id": clicks})["id"].dictionary_encode().combine_chunks()
+        context = np.minimum(lengths, 1) if context is None else context
+        return cls(encoded.dictionary.cast(pa.string()), encoded.indices.to_numpy(), lengths, context)
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        return offsets_of(self.lengths)
+
+    @property
+    def target_count(self) -> int:
+        return int((self.lengths - self.context).sum())
+
+    def target_events(self) -> np.ndarray:
+        """The places in `items` of all targets."""
+        return ranges(self.offsets[:-1] + self.context, self.lengths - self.context)
+
+    def to_lists(self) -> pa.LargeListArray:
+        """Each session's raw ids."""
+        clicks = self.ids.take(pa.array(self.items, mask=self.items == UNKNOWN))
+        return pa.LargeListArray.from_arrays(self.offsets, clicks)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        """The items of these sessions, most clicked first."""
+        counts = np.bincount(self.items[self.items != UNKNOWN], minlength=len(self.ids))
+        table = pa.table({"id": self.ids, "count": counts}).filter(pc.field("count") > 0)
+        # Ties fall as in TensorFlow Transform, so that both routes train the same model.
+        table = table.sort_by([("count", "descending"), ("id", "descending")])
+        return Vocabulary(table["id"].combine_chunks(), table["count"].to_numpy())
+
+    def indexed_by(self, vocabulary: Vocabulary) -> Self:
+        """The same sessions, with `items` as indices into `vocabulary`."""
+        # The extra last entry is the one that UNKNOWN looks up.
+        translation = np.append(vocabulary.indices(self.ids), np.int32(UNKNOWN))
+        return replace(self, ids=vocabulary.ids, items=translation[self.items])
+
+    def take(self, sessions: np.ndarray) -> Self:
+        """The sessions at these places, or where this mask is true."""
+        lengths = self.lengths[sessions]
+        items = self.items[ranges(self.offsets[:-1][sessions], lengths)]
+        return replace(self, items=items, lengths=lengths, context=self.context[sessions])
+
+    def parts(self, events: int) -> Iterator[Self]:
+        """Runs of whole sessions, each with about this many events."""
+        firsts = np.flatnonzero(np.diff(self.offsets[:-1] // events, prepend=-1))
+        for first, end in itertools.pairwise([*firsts, len(self)]):
+            yield self.take(np.arange(first, end))
+
+    def filter_events(self, keep: np.ndarray) -> Self:
+        """Only the events where `keep` is true. Sessions keep their places, even if left empty."""
+        kept_before = offsets_of(keep)
+        starts = kept_before[self.offsets]
+        context = kept_before[self.offsets[:-1] + self.context] - starts[:-1]
+        return replace(self, items=self.items[keep], lengths=np.diff(starts), context=context)
+
+    def followed_by(self, later: "Sessions") -> Self:
+        """These sessions, then `later`."""
+        ids = pa.concat_arrays([self.ids, later.ids]).dictionary_encode()
+        translation = np.append(ids.indices.to_numpy()[len(self.ids) :], np.int32(UNKNOWN))
+        return replace(
+            self,
+            ids=ids.dictionary,
+            items=np.concatenate([self.items, translation[later.items]]),
+            lengths=np.concatenate([self.lengths, later.lengths]),
+            context=np.concatenate([self.context, later.context]),
+        )

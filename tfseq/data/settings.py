@@ -1,0 +1,37 @@
+"""How a log is to be read."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat
+
+from tfseq.settings import Settings
+
+
+class Columns(Settings):
+    """Names of the log's columns. One that is left out is found by its usual names."""
+
+    session: str | None = None
+    """Events that share this value are one session."""
+    user: str | None = None
+    """Used when there is no session column: each user's events are cut into sessions at a gap."""
+    item: str | None = None
+    """What was clicked."""
+    time: str | None = None
+    """When: a date and time, Unix time in any unit, or a counter."""
+    order: str | None = None
+    """A number that orders events of the same time. Without it, the order of the rows does."""
+
+
+class LogSettings(Settings):
+    columns: Columns = Columns()
+    """Which column is which."""
+    header: tuple[str, ...] | None = None
+    """The column names of a text file that has no header line."""
+    encoding: Literal["utf-8", "utf-16", "cp1252", "latin-1"] = "utf-8"
+    """Of text files."""
+    time_format: str | None = None
+    """A strptime pattern such as `%d/%m/%Y %H:%M`, for times that can be read in two ways."""
+    session_gap_minutes: PositiveFloat = 30.0
+    """A longer pause starts a new session, when the log has users and no sessions."""
+    max_unreadable_share: float = Field(0.05, ge=0, le=1)
+    """A log is refused if more of its rows than this are malformed or have an unreadable time."""

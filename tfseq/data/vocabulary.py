@@ -1,0 +1,37 @@
+"""The items that a model knows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfseq.errors import InputError
+
+UNKNOWN = -1
+# Joins the ids of a list into the one string that a signature takes.
+SEPARATOR = "\t"
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Raw ids, and how often each was clicked. An item's index is its place here."""
+
+    ids: pa.Array
+    counts: np.ndarray
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ids", pa.array(self.ids, pa.string()))
+        object.__setattr__(self, "counts", np.asarray(self.counts, np.int64))
+        if not len(self.ids) or self.counts.shape != (len(self.ids),) or self.counts.min() < 1:
+            raise InputError("a vocabulary needs at least one id, and a count of 1 or more for each")
+        is_usable = pc.match_substring_regex(self.ids, f"^[^{SEPARATOR}]+$")
+        if pc.count_distinct(self.ids.filter(is_usable)).as_py() != len(self.ids):
+            raise InputError("a vocabulary's ids must be distinct, not empty, and free of tabs")
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def indices(self, ids: pa.Array) -> np.ndarray:
+        """The index of each raw id, or UNKNOWN."""
+        return pc.index_in(ids, self.ids).fill_null(UNKNOWN).to_numpy()

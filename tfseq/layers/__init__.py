@@ -1,0 +1,1 @@
+"""Plain Keras layers, usable on their own."""

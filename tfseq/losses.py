@@ -1,0 +1,60 @@
+"""The ranking losses of the two GRU4Rec papers.
+
+Each takes `positive` scores [examples], `negative` scores [examples, columns] and a boolean `mask`
+that broadcasts to `negative` and marks the columns that count. Each returns [examples].
+"""
+
+import tensorflow as tf
+
+# Finite, so that an example without negatives has a loss and a gradient, not NaN.
+_MASKED_SCORE = -1e9
+_TINY = 1e-24
+
+
+def bpr(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    return _mean(tf.nn.softplus(negative - positive[:, None]), mask)
+
+
+def top1(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    return _mean(_top1_terms(positive, negative), mask)
+
+
+def top1_max(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(_softmax(negative, mask) * _top1_terms(positive, negative), axis=1)
+
+
+def bpr_max(
+    positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor, bpreg: float = 1.0, elu_param: float = 0.0
+) -> tf.Tensor:
+    if elu_param:
+        positive, negative = _elu(positive, elu_param), _elu(negative, elu_param)
+    weights = _softmax(negative, mask)
+    chance_on_top = tf.reduce_sum(weights * tf.sigmoid(positive[:, None] - negative), axis=1)
+    penalty = tf.reduce_sum(weights * tf.square(negative), axis=1)
+    # With no negative there is nothing to learn, and log(0) would swamp the reported loss.
+    chance_on_top += tf.cast(tf.reduce_sum(tf.stop_gradient(weights), axis=1) == 0, weights.dtype)
+    return bpreg * penalty - tf.math.log(chance_on_top + _TINY)
+
+
+def cross_entropy(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    negative = tf.where(mask, negative, _MASKED_SCORE)
+    peak = tf.stop_gradient(tf.maximum(positive, tf.reduce_max(negative, axis=1)))
+    total = tf.exp(positive - peak) + tf.reduce_sum(tf.exp(negative - peak[:, None]), axis=1)
+    return tf.math.log(total) + peak - positive
+
+
+def _top1_terms(positive: tf.Tensor, negative: tf.Tensor) -> tf.Tensor:
+    return tf.sigmoid(negative - positive[:, None]) + tf.sigmoid(tf.square(negative))
+
+
+def _elu(scores: tf.Tensor, alpha: float) -> tf.Tensor:
+    return tf.where(scores > 0, scores, alpha * (tf.exp(tf.minimum(scores, 0)) - 1))
+
+
+def _softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    return tf.where(mask, tf.nn.softmax(tf.where(mask, scores, _MASKED_SCORE)), 0.0)
+
+
+def _mean(terms: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    weights = tf.cast(tf.broadcast_to(mask, tf.shape(terms)), terms.dtype)
+    return tf.math.divide_no_nan(tf.reduce_sum(weights * terms, axis=1), tf.reduce_sum(weights, axis=1))

@@ -1,0 +1,1 @@
+"""The recommenders: Keras models and the baselines that they are measured against."""

@@ -1,0 +1,173 @@
+"""GRU4Rec: Hidasi et al., ICLR 2016, and Hidasi and Karatzoglou, CIKM 2018."""
+
+import random
+from collections.abc import Callable
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseq.data.lanes import Lanes, lay_out
+from tfseq.data.sessions import Sessions
+from tfseq.data.vocabulary import SEPARATOR, UNKNOWN, Vocabulary
+from tfseq.errors import InputError
+from tfseq.layers.gru import SessionGRU, glorot_per_gate
+from tfseq.layers.item_spaces import CosineSpace, DotSpace, X
+from tfseq.layers.sampled_loss import SampledLoss
+from tfseq.models.lane_model import LaneModel, States
+from tfseq.noise import dropout
+from tfseq.optimizers import SparseAdagrad
+from tfseq.recipes import GRU4RecSettings
+
+FORMAT_VERSION = 1
+
+
+@keras.saving.register_keras_serializable("tfseq")
+class GRU4Rec(LaneModel):
+    """Predicts the next click of a session. It comes compiled, with its recipe's loss and optimiser.
+
+        model = GRU4Rec(sessions.vocabulary, recipe="paper-2018", units=224)
+        model.fit(model.batches(sessions), epochs=10, shuffle=False)
+
+    Args:
+        vocabulary: the items that it can read and recommend.
+        settings: `recipe`, and any other field of `GRU4RecSettings`.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, name: str = "gru4rec", **settings: Any) -> None:
+        chosen = GRU4RecSettings.parse(settings, "GRU4Rec")
+        super().__init__([(chosen.batch_size, units) for units in chosen.units], name=name)
+        self.vocabulary, self.settings = vocabulary, chosen
+        # keras.utils.set_random_seed seeds the `random` module.
+        seeds = random.Random(random.getrandbits(31) if chosen.seed is None else chosen.seed)
+        self.seed_generator = keras.random.SeedGenerator(seeds.getrandbits(31))
+
+        first_units, last_units = chosen.units[0], chosen.units[-1]
+        space = CosineSpace if chosen.scoring == "cosine" else DotSpace
+        self.item_space = space(len(vocabulary), last_units, seeds.getrandbits(31))
+        self.input_table, input_width = None, None
+        if chosen.input == "shared":
+            input_width = last_units
+        elif chosen.input == "separate":
+            input_width = chosen.embedding_size or first_units
+            self._add_input_table(input_width, gates=1)
+        else:
+            self._add_input_table(first_units, gates=3)
+        self.gru_layers = [
+            SessionGRU(units, width_below, chosen.dropout_hidden, seeds.getrandbits(31))
+            for units, width_below in zip(chosen.units, (input_width, *chosen.units[:-1]), strict=True)
+        ]
+        self.sampled_loss = SampledLoss(vocabulary.counts, chosen, seeds.getrandbits(31))
+        self.built = True
+        self.compile()
+
+    def _add_input_table(self, width: int, gates: int) -> None:
+        shape = (len(self.vocabulary), gates * width)
+        self.input_table = self.add_weight(shape, "zeros", name="input_table")
+        self.input_table.assign(glorot_per_gate(shape, gates, self.seed_generator))
+
+    @property
+    def max_history(self) -> int:
+        return self.settings.max_history
+
+    def compile(self, optimizer: Any = None, jit_compile: bool | str = True, **kwargs: Any) -> None:
+        """As Keras' `compile`, with the recipe's optimiser and XLA as defaults."""
+        if kwargs.get("loss") or kwargs.get("metrics") or kwargs.get("weighted_metrics"):
+            raise InputError("GRU4Rec has its own loss and metrics: choose the loss with GRU4Rec(loss=...)")
+        if optimizer is None:
+            settings = self.settings
+            optimizer = SparseAdagrad(settings.learning_rate, settings.momentum, X("EPS", 1e-6), settings.row_wise, X("DENSE", 1))
+        super().compile(optimizer, jit_compile=jit_compile and not kwargs.get("run_eagerly"), **kwargs)
+
+    def batches(self, sessions: Sessions) -> tf.data.Dataset:
+        """`sessions` as `fit` and `evaluate` take them. One batch is a block of many updates."""
+        settings = self.settings
+        indexed = sessions.indexed_by(self.vocabulary)
+        lanes = lay_out(indexed, settings.batch_size, settings.gradient_steps, settings.max_history)
+        # There is nothing to tune, and an epoch's end would wait for the tuner's thread to wake.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        return tf.data.Dataset.from_tensor_slices(lanes).with_options(options)
+
+    def forward(self, update: Lanes, states: States, training: bool) -> tuple[tf.Tensor, tf.Tensor, States]:
+        clicks, targets, _, is_scored = (tf.reshape(part, [-1]) for part in update)  # [steps * lanes]
+        embedded = self._embed(clicks)
+        if training and self.settings.dropout_embed:
+            embedded = dropout(embedded, self.settings.dropout_embed, self.seed_generator)
+        outputs, new_states = self.item_space.input_gain * embedded, []
+        for layer, state in zip(self.gru_layers, states, strict=True):
+            outputs = layer(outputs, state, update.is_start, training=training)
+            new_states.append(outputs[-state.shape[0] :])
+        queries = self.item_space.queries(outputs, embedded)
+        loss = self.sampled_loss.total(queries, targets, is_scored, self.item_space.vectors, training)
+        return loss, queries, new_states
+
+    def _embed(self, clicks: tf.Tensor) -> tf.Tensor:
+        if self.input_table is None:
+            return self.item_space.embed(clicks)
+        return tf.gather(self.input_table.value, clicks)
+
+    def item_matrix(self) -> tf.Tensor:
+        return self.item_space.vectors(tf.range(len(self.vocabulary)))
+
+    def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        columns = tf.Variable(tf.transpose(self.item_matrix()), trainable=False)
+        return lambda queries: tf.matmul(queries, columns)
+
+    def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+        """The query [histories, width] after each history `clicks[start:end]` of item indices.
+
+        The histories are lined up to end together, longest first, and each joins when its first click
+        is due. So the work is the sum of their lengths, however uneven they are.
+        """
+        lengths, order = tf.math.top_k(ends - starts, tf.size(ends))
+        ends_in_order = tf.gather(ends, order)
+
+        def read_one_click(remaining: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
+            under_way = tf.reduce_sum(tf.cast(lengths >= remaining, tf.int32))
+            outputs = self.item_space.input_gain * self._embed(tf.gather(clicks, ends_in_order[:under_way] - remaining))
+            new_states = []
+            for layer, state in zip(self.gru_layers, states, strict=True):
+                outputs = layer.step(layer.project(outputs), _pad_rows(state, under_way))
+                new_states.append(outputs)
+            return remaining - 1, new_states
+
+        _, states = tf.while_loop(
+            lambda remaining, _: remaining > 0,
+            read_one_click,
+            (tf.reduce_max(lengths), [tf.zeros([0, units]) for units in self.settings.units]),
+            shape_invariants=(tf.TensorShape([]), [tf.TensorShape([None, u]) for u in self.settings.units]),
+        )
+        last_clicks = tf.gather(clicks, ends_in_order[: tf.shape(states[-1])[0]] - 1)
+        queries = self.item_space.queries(states[-1], self._embed(last_clicks))
+        return tf.gather(_pad_rows(queries, tf.size(ends)), tf.math.invert_permutation(order))
+
+    def call(self, histories: tf.Tensor) -> tf.Tensor:
+        """The queries for `histories` [batch, clicks] of item indices, oldest first and padded with -1."""
+        is_click = tf.not_equal(histories, UNKNOWN)
+        lengths = tf.reduce_sum(tf.cast(is_click, tf.int32), axis=1)
+        ends = tf.cumsum(lengths)
+        return self.encode(histories[is_click], ends - tf.minimum(lengths, self.max_history), ends)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "name": self.name,
+            "settings": self.settings.model_dump(mode="json"),
+            # Strings, because Keras would walk a list element by element.
+            "ids": SEPARATOR.join(self.vocabulary.ids.to_pylist()),
+            "counts": SEPARATOR.join(map(str, self.vocabulary.counts.tolist())),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        if config["format_version"] > FORMAT_VERSION:
+            raise InputError("this model was saved by a newer tfseq: upgrade tfseq to load it")
+        counts = np.array(config["counts"].split(SEPARATOR), np.int64)
+        return cls(Vocabulary(config["ids"].split(SEPARATOR), counts), config["name"], **config["settings"])
+
+
+def _pad_rows(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    padded = tf.pad(matrix, [[0, rows - tf.shape(matrix)[0]], [0, 0]])
+    return tf.ensure_shape(padded, [None, matrix.shape[1]])

@@ -1,0 +1,96 @@
+"""Makes stock `model.fit` fast: each Keras batch is a block of updates that runs as one XLA loop."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseq import metrics
+from tfseq.data.lanes import Lanes
+from tfseq.errors import InputError
+
+States = list[tf.Tensor]  # [lanes, units] for each recurrent layer
+
+
+class LaneModel(keras.Model):
+    """A recurrent model that trains on blocks of `Lanes`. A subclass says what one update computes.
+
+    Args:
+        state_shapes: [lanes, units] of each recurrent layer.
+    """
+
+    def __init__(self, state_shapes: Sequence[tuple[int, int]], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        # Sessions run on from one block into the next. Validation must not disturb training's states.
+        self._train_states, self._test_states = (
+            [self.add_weight(shape, "zeros", trainable=False, name=name) for shape in state_shapes]
+            for name in ("train_state", "test_state")
+        )
+        self._loss_mean = keras.metrics.Mean(name="loss")
+        self._gain_means = [keras.metrics.Mean(name=name) for name in ("recall", "mrr", "ndcg")]
+
+    def forward(self, update: Lanes, states: States, training: bool) -> tuple[tf.Tensor, tf.Tensor, States]:
+        """The summed loss of one update [gradient steps, lanes], its queries, and the lanes' new states."""
+        raise NotImplementedError
+
+    def item_matrix(self) -> tf.Tensor:
+        """[items, width]. An item's score is its row times the query."""
+        raise NotImplementedError
+
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        return [self._loss_mean, *self._gain_means]
+
+    def train_step(self, block: Lanes) -> dict[str, tf.Tensor]:
+        weights = self.trainable_weights
+
+        def learn(update: Lanes, states: States) -> States:
+            with tf.GradientTape() as tape:
+                loss, _, states = self.forward(update, states, training=True)
+                # Idle lanes count in the mean, so that the last clicks of an epoch weigh no more than others.
+                batch_mean = self.optimizer.scale_loss(loss / update.inputs.shape.num_elements())
+            # Tables are only ever gathered from, so their gradients come as slices.
+            self.optimizer.apply(tape.gradient(batch_mean, [weight.value for weight in weights]), weights)
+            self._track_loss(loss, update)
+            return states
+
+        self._loop(block, learn, self._train_states)
+        return {"loss": self._loss_mean.result()}
+
+    def test_step(self, block: Lanes) -> dict[str, tf.Tensor]:
+        item_matrix = self.item_matrix()
+
+        def measure(update: Lanes, states: States) -> States:
+            loss, queries, states = self.forward(update, states, training=False)
+            scores = tf.matmul(queries, item_matrix, transpose_b=True)
+            target_scores = tf.gather(scores, tf.reshape(update.targets, [-1]), batch_dims=1)
+            gains = metrics.gains(metrics.ranks(scores, target_scores))
+            for mean in self._gain_means:
+                mean.update_state(gains[mean.name], tf.reshape(update.is_scored, [-1]))
+            self._track_loss(loss, update)
+            return states
+
+        self._loop(block, measure, self._test_states)
+        return self.get_metrics_result()
+
+    def get_metrics_result(self) -> dict[str, tf.Tensor]:
+        # Training ranks no catalogue, so its logs hold the loss alone.
+        is_measured = not tf.executing_eagerly() or self._gain_means[0].count > 0
+        return {metric.name: metric.result() for metric in self.metrics[: None if is_measured else 1]}
+
+    def _track_loss(self, summed_loss: tf.Tensor, update: Lanes) -> None:
+        count = tf.reduce_sum(tf.cast(update.is_scored, summed_loss.dtype))
+        self._loss_mean.update_state(tf.math.divide_no_nan(summed_loss, count), count)
+
+    def _loop(self, block: Lanes, body: Callable[[Lanes, States], States], kept_states: list[keras.Variable]) -> None:
+        if not isinstance(block, Lanes) or block.inputs.shape[-1] != kept_states[0].shape[0]:
+            raise InputError("fit and evaluate take this model's own batches: pass model.batches(sessions)")
+        _, states = tf.while_loop(
+            lambda index, _: index < tf.shape(block.inputs)[0],
+            lambda index, states: (index + 1, body(Lanes(*(part[index] for part in block)), states)),
+            (0, [tf.convert_to_tensor(state) for state in kept_states]),
+            parallel_iterations=1,
+        )
+        for kept, state in zip(kept_states, states, strict=True):
+            kept.assign(state)

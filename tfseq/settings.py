@@ -1,0 +1,37 @@
+"""The base of all typed settings: frozen, and with unknown keys refused."""
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, Self
+
+import pydantic
+
+from tfseq.errors import InputError
+
+
+class Settings(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                close = difflib.get_close_matches(str(key).lower(), cls.model_fields, n=1)
+                hint = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(cls.model_fields)}."
+                raise ValueError(f"unknown setting {key!r}. {hint}")
+        return values
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], source: str = "settings") -> Self:
+        """Validates `values`, raising an InputError that names `source` and each wrong key."""
+        try:
+            return cls.model_validate(values)
+        except pydantic.ValidationError as error:
+            problems = [
+                ": ".join(filter(None, [source, ".".join(map(str, problem["loc"])), problem["msg"]]))
+                for problem in error.errors()
+            ]
+            raise InputError("\n".join(problems).replace("Value error, ", "")) from None
