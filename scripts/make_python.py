@@ -13,6 +13,7 @@ from pathlib import Path
 from rattler import VirtualPackage, install, solve
 
 TFX_GLIBC = (2, 39)
+PRELOADED = ("libstdc++.so.6", "librt.so.1")
 
 
 async def install_packages(prefix: Path, specs: "list[str]") -> None:
@@ -27,7 +28,10 @@ def link_to_own_glibc(prefix: Path) -> None:
     patched = Path(shutil.copy(python, prefix / "bin/python.patched"))
     loader = ["--set-interpreter", libraries / "ld-linux-x86-64.so.2"]
     search_path = ["--force-rpath", "--set-rpath", f"{libraries}:{prefix / 'lib'}"]
-    subprocess.run([prefix / "bin/patchelf", *loader, *search_path, patched], check=True)
+    # Loaded at start, or a wheel with a search path of its own would bring in the system's older ones.
+    preloads = [word for name in PRELOADED for word in ("--add-needed", name)]
+    for change in (loader, search_path, preloads):
+        subprocess.run([prefix / "bin/patchelf", *change, patched], check=True)
     patched.replace(python)
 
 

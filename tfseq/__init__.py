@@ -1,0 +1,41 @@
+"""Sequence-aware recommendation on TensorFlow and Keras 3.
+
+The names here load on first use, so that importing tfseq does not import TensorFlow.
+"""
+
+import importlib
+import sys
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tfseq.data.log import read_log as read_log
+    from tfseq.data.sessions import Sessions as Sessions
+    from tfseq.data.vocabulary import Vocabulary as Vocabulary
+    from tfseq.errors import InputError as InputError
+    from tfseq.export.saved_model import export_model as export_model
+    from tfseq.models.gru4rec import GRU4Rec as GRU4Rec
+    from tfseq.recommender import Recommender as Recommender
+    from tfseq.tfrs_index import to_tfrs_index as to_tfrs_index
+
+_MODULES = {
+    "read_log": "data.log",
+    "Sessions": "data.sessions",
+    "Vocabulary": "data.vocabulary",
+    "InputError": "errors",
+    "export_model": "export.saved_model",
+    "GRU4Rec": "models.gru4rec",
+    "Recommender": "recommender",
+    "to_tfrs_index": "tfrs_index",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'tfseq' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"tfseq.{_MODULES[name]}"), name)
+
+
+# `keras.saving.load_model` finds only classes that have been imported.
+if "keras" in sys.modules:
+    __getattr__("GRU4Rec")

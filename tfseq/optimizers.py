@@ -7,6 +7,11 @@ import keras
 import tensorflow as tf
 
 
+def is_table(variable: keras.Variable) -> bool:
+    """Whether it has a row for each item. Such weights, and their optimiser slots, have "table" in their name."""
+    return "table" in variable.name
+
+
 @keras.saving.register_keras_serializable("tfseq")
 class SparseAdagrad(keras.optimizers.Optimizer):
     """Adagrad with momentum that, given `tf.IndexedSlices`, touches only the rows named.
@@ -18,7 +23,7 @@ class SparseAdagrad(keras.optimizers.Optimizer):
     Gradients of a repeated row are summed first. All shapes are static, so it compiles under XLA.
 
     Args:
-        row_wise: variables whose path matches share one accumulator a row, fed by the mean square.
+        row_wise: tables keep one accumulator a row, fed by its mean square. See `is_table`.
     """
 
     def __init__(
@@ -27,27 +32,25 @@ class SparseAdagrad(keras.optimizers.Optimizer):
         momentum: float = 0.0,
         epsilon: float = 1e-6,
         row_wise: bool = False,
-        dense_scale: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
         self.momentum = momentum
         self.epsilon = epsilon
         self.row_wise = row_wise
-        self.dense_scale = dense_scale
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
             return
         super().build(variables)
-        self._accumulators = [
-            self.add_variable(
-                (v.shape[0], 1) if self.row_wise and "table" in v.path else v.shape, name="accumulator"
-            )
-            for v in variables
-        ]
-        self._velocities = self.add_optimizer_variables(variables, "velocity") if self.momentum else []
-        self._leaders = [self.add_variable(v.shape[:1], dtype="int32", name="leader") for v in variables]
+        self._accumulators, self._velocities, self._leaders = [], [], []
+        for variable in variables:
+            shape, name = variable.shape, variable.name
+            pooled = (shape[0], 1) if self.row_wise and is_table(variable) else shape
+            self._accumulators.append(self.add_variable(pooled, name=f"{name}_accumulator"))
+            self._leaders.append(self.add_variable(shape[:1], dtype="int32", name=f"{name}_leader"))
+            if self.momentum:
+                self._velocities.append(self.add_variable(shape, name=f"{name}_velocity"))
 
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
         index = self._get_variable_index(variable)
@@ -56,8 +59,6 @@ class SparseAdagrad(keras.optimizers.Optimizer):
         if isinstance(gradient, tf.IndexedSlices):
             rows = gradient.indices
             gradient, is_leader = _sum_repeats(gradient, self._leaders[index].value)
-        else:
-            learning_rate *= self.dense_scale
 
         def read(slot: tf.Variable) -> tf.Tensor:
             return slot if rows is None else tf.gather(slot, rows)

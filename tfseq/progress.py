@@ -22,3 +22,19 @@ class Progress:
             share = self._done / self._total
             seconds_left = (now - self._started) * (1 / share - 1)
             logger.info("  %s: %.0f%%, about %.0f s left", self._task, 100 * share, seconds_left)
+
+
+class Stopwatch:
+    """Times the steps of a run, each of which ends when the next begins."""
+
+    def __init__(self) -> None:
+        self._starts: dict[str, float] = {}
+
+    def start(self, step: str) -> None:
+        self._starts[step] = time.monotonic()
+
+    def seconds(self) -> dict[str, float]:
+        ends = [*self._starts.values(), time.monotonic()][1:]
+        return {
+            step: round(end - start, 2) for (step, start), end in zip(self._starts.items(), ends, strict=True)
+        }

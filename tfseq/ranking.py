@@ -19,6 +19,11 @@ _STRINGS = tf.TensorSpec([None], tf.string)
 _NUMBERS = tf.TensorSpec([None], tf.int32)
 
 
+def rows_per_chunk(item_count: int) -> int:
+    """How many histories are best scored at once."""
+    return max(8, _SCORES_PER_CHUNK // item_count)
+
+
 class SequenceModel(Protocol):
     """What the scorer needs of a model."""
 
@@ -56,7 +61,9 @@ class Ranker(tf.Module):
     ) -> dict[str, tf.Tensor]:
         """The best `k` items of each row. Each list of ids comes as one tab-joined string."""
         scores, status = self._score_histories(history)
-        scores = tf.cond(tf.reduce_any(candidates != ""), lambda: self._only(scores, candidates), lambda: scores)
+        scores = tf.cond(
+            tf.reduce_any(candidates != ""), lambda: self._only(scores, candidates), lambda: scores
+        )
         scores = tf.cond(tf.reduce_any(exclude != ""), lambda: self._without(scores, exclude), lambda: scores)
         return self._best(scores, tf.clip_by_value(k, 0, MAX_K), status)
 
@@ -79,7 +86,9 @@ class Ranker(tf.Module):
         is_known = items != UNKNOWN
         known_before = tf.cumsum(tf.cast(is_known, tf.int32), exclusive=True)
         session_starts = tf.cumsum(lengths, exclusive=True)
-        events = tf.ragged.range(session_starts + context, session_starts + lengths, row_splits_dtype=tf.int32)
+        events = tf.ragged.range(
+            session_starts + context, session_starts + lengths, row_splits_dtype=tf.int32
+        )
         session, targets = events.value_rowids(), tf.gather(items, events.values)
         starts = tf.gather(known_before, tf.gather(session_starts, session))
         ends = tf.gather(known_before, events.values)
@@ -88,7 +97,7 @@ class Ranker(tf.Module):
         # One more than is shown, to tell whether the last place is tied.
         width = tf.minimum(cutoff + 1, self._item_count)
         columns = tf.maximum(targets, 0)
-        chunk = max(8, _SCORES_PER_CHUNK // self._item_count)
+        chunk = rows_per_chunk(self._item_count)
 
         def rank_chunk(index: tf.Tensor, ranks: tf.TensorArray, shown: tf.TensorArray) -> tuple:
             rows = slice(index * chunk, (index + 1) * chunk)
@@ -99,7 +108,9 @@ class Ranker(tf.Module):
 
         chunks = tf.size(targets) // chunk + 1
         arrays = [tf.TensorArray(tf.int32, chunks, infer_shape=False) for _ in range(2)]
-        _, ranks, shown = tf.while_loop(lambda i, *_: i < chunks, rank_chunk, (0, *arrays), parallel_iterations=2)
+        _, ranks, shown = tf.while_loop(
+            lambda i, *_: i < chunks, rank_chunk, (0, *arrays), parallel_iterations=2
+        )
         popularity_ranks = metrics.ranks(
             tf.math.top_k(self.popularity, width).values[None], tf.gather(self.popularity, columns)
         )
@@ -110,6 +121,10 @@ class Ranker(tf.Module):
             "shown": shown.concat(),
         }
 
+    def queries(self, history: tf.Tensor) -> tf.Tensor:
+        """The query vector of each tab-joined history."""
+        return self._read_histories(history)[0]
+
     def _indices_of(self, ids: tf.Tensor) -> tf.Tensor:
         return tf.ensure_shape(self.indices.lookup(ids), [None])
 
@@ -119,19 +134,26 @@ class Ranker(tf.Module):
     def _scores(self, queries: tf.Tensor, is_empty: tf.Tensor) -> tf.Tensor:
         scores = self._score(queries)
         return tf.cond(
-            tf.reduce_any(is_empty), lambda: tf.where(is_empty[:, None], self.popularity, scores), lambda: scores
+            tf.reduce_any(is_empty),
+            lambda: tf.where(is_empty[:, None], self.popularity, scores),
+            lambda: scores,
         )
 
     def _score_histories(self, history: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        rows, clicks, given = self._look_up(history)
-        known = _count(rows, tf.size(history))
-        ends = tf.cumsum(known)
+        queries, known, given = self._read_histories(history)
         status = tf.where(
             known == 0,
             tf.where(given == 0, "empty_history", "unknown_history"),
             tf.where(known == given, "ok", "skipped_unknown"),
         )
-        return self._scores(self._queries(clicks, ends - known, ends), known == 0), status
+        return self._scores(queries, known == 0), status
+
+    def _read_histories(self, history: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        """Each row's query, and how many of its ids are known, of how many given."""
+        rows, clicks, given = self._look_up(history)
+        known = _count(rows, tf.size(history))
+        ends = tf.cumsum(known)
+        return self._queries(clicks, ends - known, ends), known, given
 
     def _look_up(self, lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """The row and the index of each known id, in order, and how many ids each row gave."""
@@ -148,7 +170,9 @@ class Ranker(tf.Module):
 
     def _without(self, scores: tf.Tensor, exclude: tf.Tensor) -> tf.Tensor:
         rows, items, _ = self._look_up(exclude)
-        return tf.tensor_scatter_nd_update(scores, tf.stack([rows, items], 1), tf.fill(tf.shape(rows), NO_SCORE))
+        return tf.tensor_scatter_nd_update(
+            scores, tf.stack([rows, items], 1), tf.fill(tf.shape(rows), NO_SCORE)
+        )
 
     def _best(
         self, scores: tf.Tensor, k: tf.Tensor, status: tf.Tensor, width: int | None = None

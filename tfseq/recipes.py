@@ -33,10 +33,11 @@ GRU4REC_RECIPES: dict[str, dict[str, Any]] = {
         "in_batch_negatives": False,
         "n_sample": 1000,
         "sample_alpha": 0.4,
-        "dropout_embed": 0.25,
+        "dropout_embed": 0.35,
+        "epsilon": 1e-12,
         "row_wise": True,
         "learning_rate": 0.06,
-        "epochs": 4,
+        "epochs": 8,
     },
 }
 
@@ -84,6 +85,8 @@ class GRU4RecSettings(Settings):
     """Adagrad's learning rate."""
     momentum: Share = 0.0
     """Momentum on Adagrad's step."""
+    epsilon: PositiveFloat = 1e-6
+    """Added to Adagrad's accumulator under the root."""
     row_wise: bool = False
     """Whether Adagrad keeps one accumulator for each table row, not one for each number."""
     epochs: PositiveInt = 10
@@ -91,7 +94,7 @@ class GRU4RecSettings(Settings):
     max_history: int = Field(200, ge=1, le=10_000)
     """A history is answered from this many of its newest known ids."""
     seed: int | None = Field(None, ge=0, lt=2**31)
-    """Fixes the weights, negatives and dropout. Left out, `keras.utils.set_random_seed` does."""
+    """Fixes the weights, negatives and dropout. Left out: 0 in a run, Keras' global seed in Python."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -103,7 +106,7 @@ class GRU4RecSettings(Settings):
     @pydantic.field_validator("units", mode="before")
     @classmethod
     def _allow_one_width(cls, units: Any) -> Any:
-        return [units] if isinstance(units, int) else units
+        return [units] if isinstance(units, int | str) else units
 
     @pydantic.model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -115,5 +118,7 @@ class GRU4RecSettings(Settings):
         if self.embedding_size and self.input != "separate":
             raise ValueError("embedding_size applies only to input 'separate'")
         if self.loss == "tfrs-retrieval" and not (in_batch and self.score_activation == "none"):
-            raise ValueError("loss 'tfrs-retrieval' needs in_batch_negatives true and score_activation 'none'")
+            raise ValueError(
+                "loss 'tfrs-retrieval' needs in_batch_negatives true and score_activation 'none'"
+            )
         return self

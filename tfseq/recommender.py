@@ -11,7 +11,8 @@ from tfseq import metrics
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import SEPARATOR
 from tfseq.errors import InputError
-from tfseq.evaluation.replay import Evaluation, evaluate
+from tfseq.evaluation.figures import Evaluation
+from tfseq.evaluation.replay import evaluate
 from tfseq.export import saved_model
 from tfseq.export.versions import find_model
 from tfseq.ranking import DEFAULT_K, Ranker, SequenceModel
@@ -61,6 +62,8 @@ class Recommender:
 
 
 def _join(ids: Ids) -> str:
-    if isinstance(ids, str | bytes) or any(isinstance(item, list | tuple) or SEPARATOR in str(item) for item in ids):
+    if isinstance(ids, str | bytes) or any(
+        isinstance(item, list | tuple) or SEPARATOR in str(item) for item in ids
+    ):
         raise InputError("give one list of ids, none of which holds a tab, such as ['a', 'b']")
     return SEPARATOR.join(map(str, ids))

@@ -11,7 +11,7 @@ from tfseq.errors import InputError
 
 class Settings(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
     @pydantic.model_validator(mode="before")
@@ -25,10 +25,10 @@ class Settings(pydantic.BaseModel):
         return values
 
     @classmethod
-    def parse(cls, values: Mapping[str, Any], source: str = "settings") -> Self:
+    def parse(cls, values: Mapping[str, Any], source: str, context: Any = None) -> Self:
         """Validates `values`, raising an InputError that names `source` and each wrong key."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, context=context)
         except pydantic.ValidationError as error:
             problems = [
                 ": ".join(filter(None, [source, ".".join(map(str, problem["loc"])), problem["msg"]]))

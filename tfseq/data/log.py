@@ -1,5 +1,6 @@
 """A click log in memory: its sessions, what was dropped on the way, and its split by time."""
 
+import hashlib
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from tfseq.data.read import Events, read_events
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import LogSettings
 from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
+from tfseq.data.vocabulary import SEPARATOR
 from tfseq.errors import InputError
 
 
@@ -30,14 +32,36 @@ class Summary:
     files: list[str]
     columns: dict[str, str]
     time_kind: str  # "clock", "order" or "order within a session"
-    first_time: str | float
-    last_time: str | float
+    first_time: str | int | float
+    last_time: str | int | float
     dropped: dict[str, int]
+
+    def table(self) -> list[tuple[str, str]]:
+        """Labels and values, for people."""
+        return [
+            ("source", self.source + (f" ({len(self.files)} files)" if len(self.files) > 1 else "")),
+            *((f"{role} column", repr(name)) for role, name in self.columns.items()),
+            *((name, f"{getattr(self, name):,}") for name in ("events", "sessions", "items")),
+            ("time", f"{self.first_time} to {self.last_time} ({self.time_kind})"),
+            *(
+                (f"dropped: {reason.replace('_', ' ')}", f"{count:,}")
+                for reason, count in self.dropped.items()
+            ),
+        ]
 
 
 class Split(NamedTuple):
     train: Sessions
     validation: Sessions
+
+    def digest(self) -> str:
+        """Equal for splits with the same clicks, however their ids are numbered."""
+        vocabulary = self.train.followed_by(self.validation).vocabulary
+        digest = hashlib.sha256(SEPARATOR.join(vocabulary.ids.to_pylist()).encode())
+        for sessions in self:
+            for array in (sessions.indexed_by(vocabulary).items, sessions.lengths, sessions.context):
+                digest.update(array.astype(np.int32))
+        return digest.hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +87,9 @@ class Log:
         sessions = self.all_sessions
         if self.summary.time_kind == "order within a session":
             held_counts = np.ceil(share * (sessions.lengths - 1)).astype(int) * (sessions.lengths > 2)
-            is_held = np.arange(len(self.times)) >= np.repeat(sessions.offsets[1:] - held_counts, sessions.lengths)
+            is_held = np.arange(len(self.times)) >= np.repeat(
+                sessions.offsets[1:] - held_counts, sessions.lengths
+            )
         else:
             is_held = self.times >= self._cut_time(share, max_targets)
         earlier = sessions.filter_events(~is_held)
@@ -136,7 +162,9 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
     return Log(sessions, table["name"].drop_null().combine_chunks(), times, summary)
 
 
-def _refuse_if_unreadable(events: Events, dropped: dict[str, int], complete_count: int, max_share: float) -> None:
+def _refuse_if_unreadable(
+    events: Events, dropped: dict[str, int], complete_count: int, max_share: float
+) -> None:
     rows = complete_count + sum(dropped.values())
     malformed, unreadable = dropped["malformed_row"], dropped["unreadable_time"]
     if malformed + unreadable > max_share * rows:

@@ -44,7 +44,9 @@ class Sessions:
         return cls.from_clicks(lists.flatten(), lists.value_lengths().to_numpy())
 
     @classmethod
-    def from_clicks(cls, clicks: pa.Array | pa.ChunkedArray, lengths: np.ndarray, context: np.ndarray | None = None) -> Self:
+    def from_clicks(
+        cls, clicks: pa.Array | pa.ChunkedArray, lengths: np.ndarray, context: np.ndarray | None = None
+    ) -> Self:
         """Sessions from all their raw ids, end to end."""
         encoded = pa.table({"id": clicks})["id"].dictionary_encode().combine_chunks()
         context = np.minimum(lengths, 1) if context is None else context

@@ -29,7 +29,10 @@ class Layout:
 
 def copy_rows(path: Path, copy: Path, settings: LogSettings) -> Layout | None:
     """Writes the rows of `path` to `copy` as plain UTF-8 with one kind of line end. None if it is empty."""
-    with io.TextIOWrapper(open_bytes(path), settings.encoding) as text, copy.open("w", encoding="utf-8") as rows:
+    with (
+        io.TextIOWrapper(open_bytes(path), settings.encoding) as text,
+        copy.open("w", encoding="utf-8") as rows,
+    ):
         lines = text.read(_HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff").split("\n")
         if not "".join(lines).strip():
             return None

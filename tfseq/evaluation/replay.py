@@ -1,28 +1,16 @@
 """The next-click protocol: replay each session, and rank every true next item in the whole catalogue."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import tensorflow as tf
 
 from tfseq import metrics
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
+from tfseq.evaluation.figures import Evaluation, Figures
 from tfseq.progress import Progress
 from tfseq.ranking import MISSED, Ranker
 
-Figures = dict[str, float]  # recall, mrr, ndcg and coverage, each from 0 to 1
 _EVENTS_PER_CALL = 16_384
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Figures at `cutoff`, by name: "model", "popularity" and any other baselines."""
-
-    cutoff: int
-    predictions: int
-    unseen_targets: int  # counted as misses
-    figures: dict[str, Figures]
 
 
 def evaluate(ranker: Ranker, sessions: Sessions, cutoff: int = metrics.CUTOFF) -> Evaluation:

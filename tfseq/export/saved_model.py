@@ -16,7 +16,7 @@ EXAMPLE_FEATURES = {
 }
 
 
-def export(model: SequenceModel, folder: str | Path, about: Mapping[str, Any] | None = None) -> None:
+def export_model(model: SequenceModel, folder: str | Path, about: Mapping[str, Any] | None = None) -> None:
     """Writes `model` to `folder` for TF Serving. `about` goes into its manifest."""
     ranker = Ranker(model)
 
@@ -24,7 +24,11 @@ def export(model: SequenceModel, folder: str | Path, about: Mapping[str, Any] | 
     def evaluate(examples: tf.Tensor) -> dict[str, tf.Tensor]:
         return _session_means(ranker, examples)
 
-    signatures = {"serving_default": ranker.recommend_default, "recommend": ranker.recommend, "evaluate": evaluate}
+    signatures = {
+        "serving_default": ranker.recommend_default,
+        "recommend": ranker.recommend,
+        "evaluate": evaluate,
+    }
     # Only the weights that scoring reads: no optimiser, sampler or lane state.
     ranker.weights = list(ranker.recommend.get_concrete_function().variables)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)

@@ -1,8 +1,6 @@
 """Numbered versions in a serving folder, as TF Serving reads them. Nothing here imports TensorFlow."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -40,10 +38,3 @@ def find_model(path: Path) -> Path:
         if numbers := versions(serving):
             return serving / str(numbers[-1])
     raise InputError(f"{path}: there is no served model here. Run `tfseq train` or `tfseq pipeline` first.")
-
-
-def copy_atomically(source: Path, destination: Path) -> None:
-    """`destination` appears whole or not at all: TF Serving loads a version as soon as it sees one."""
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".incoming-", dir=destination.parent) as staging:
-        Path(shutil.copytree(source, Path(staging, "copy"))).rename(destination)

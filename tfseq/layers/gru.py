@@ -29,7 +29,12 @@ class SessionGRU(keras.layers.Layer):
     """
 
     def __init__(
-        self, units: int, input_width: int | None, dropout: float = 0.0, seed: int | None = None, **kwargs: Any
+        self,
+        units: int,
+        input_width: int | None,
+        dropout: float = 0.0,
+        seed: int | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.units, self.input_width, self.dropout, self.seed = units, input_width, dropout, seed
@@ -75,5 +80,10 @@ class SessionGRU(keras.layers.Layer):
         return tf.concat(states, 0)
 
     def get_config(self) -> dict[str, Any]:
-        own = {"units": self.units, "input_width": self.input_width, "dropout": self.dropout, "seed": self.seed}
+        own = {
+            "units": self.units,
+            "input_width": self.input_width,
+            "dropout": self.dropout,
+            "seed": self.seed,
+        }
         return super().get_config() | own

@@ -1,13 +1,10 @@
 """The two ways in which items and GRU states are made into vectors whose product is the score."""
 
-import math, os
-
 import keras
 import tensorflow as tf
 
 from tfseq.layers.gru import glorot_per_gate
 
-X = lambda k, d: float(os.environ.get(k, d))
 # Rows that fill whole vector registers are gathered and updated about a fifth faster.
 _ROW_ALIGNMENT = 8
 
@@ -41,20 +38,20 @@ class DotSpace(keras.layers.Layer):
 
 
 class CosineSpace(keras.layers.Layer):
-    """A learnt scale times the cosine between an item and `projected state + last click`."""
+    """A scaled cosine between an item and `projected state + last click`."""
 
     # Unit vectors are too faint to move the GRU's gates.
     input_gain = 4.0
+    # Fixed: a learnt scale keeps growing, and overfits.
+    scale = 14.0
 
     def __init__(self, items: int, width: int, seed: int | None = None) -> None:
         super().__init__()
-        self.input_gain = X("INS", 4)
         seeds = keras.random.SeedGenerator(seed)
         self.table = self.add_weight((items, width), "zeros", name="table")
-        self.table.assign(keras.random.normal((items, width), stddev=X("INIT", 0.1), seed=seeds))
+        self.table.assign(keras.random.normal((items, width), stddev=0.03, seed=seeds))
         self.projection = self.add_weight((width, width), "zeros", name="projection")
-        self.projection.assign(X("PI", 0.5) * glorot_per_gate((width, width), 1, seeds))
-        self.log_scale = self.add_weight((), keras.initializers.Constant(math.log(X("SCALE", 12))), name="log_scale")
+        self.projection.assign(0.5 * glorot_per_gate((width, width), 1, seeds))
         self.built = True
 
     def vectors(self, items: tf.Tensor) -> tf.Tensor:
@@ -63,4 +60,4 @@ class CosineSpace(keras.layers.Layer):
     embed = vectors
 
     def queries(self, states: tf.Tensor, embedded: tf.Tensor) -> tf.Tensor:
-        return tf.exp(self.log_scale) * tf.math.l2_normalize(tf.matmul(states, self.projection) + embedded, axis=1)
+        return self.scale * tf.math.l2_normalize(tf.matmul(states, self.projection) + embedded, axis=1)

@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from tfseq import losses
 from tfseq.recipes import GRU4RecSettings
-from tfseq.recommenders import retrieval_loss
 from tfseq.sampling import AliasSampler
+from tfseq.tfrs_access import retrieval_loss
 
 
 class SampledLoss(keras.layers.Layer):

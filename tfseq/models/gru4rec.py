@@ -13,7 +13,7 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import SEPARATOR, UNKNOWN, Vocabulary
 from tfseq.errors import InputError
 from tfseq.layers.gru import SessionGRU, glorot_per_gate
-from tfseq.layers.item_spaces import CosineSpace, DotSpace, X
+from tfseq.layers.item_spaces import CosineSpace, DotSpace
 from tfseq.layers.sampled_loss import SampledLoss
 from tfseq.models.lane_model import LaneModel, States
 from tfseq.noise import dropout
@@ -77,7 +77,9 @@ class GRU4Rec(LaneModel):
             raise InputError("GRU4Rec has its own loss and metrics: choose the loss with GRU4Rec(loss=...)")
         if optimizer is None:
             settings = self.settings
-            optimizer = SparseAdagrad(settings.learning_rate, settings.momentum, X("EPS", 1e-6), settings.row_wise, X("DENSE", 1))
+            optimizer = SparseAdagrad(
+                settings.learning_rate, settings.momentum, settings.epsilon, settings.row_wise
+            )
         super().compile(optimizer, jit_compile=jit_compile and not kwargs.get("run_eagerly"), **kwargs)
 
     def batches(self, sessions: Sessions) -> tf.data.Dataset:
@@ -89,6 +91,13 @@ class GRU4Rec(LaneModel):
         options = tf.data.Options()
         options.autotune.enabled = False
         return tf.data.Dataset.from_tensor_slices(lanes).with_options(options)
+
+    def grown(self, vocabulary: Vocabulary) -> Self:
+        """A copy for another vocabulary, ready to train on. Items are matched by raw id; new ones start afresh."""
+        model = type(self)(vocabulary, self.name, **self.settings.model_dump())
+        old_rows = self.vocabulary.indices(vocabulary.ids)
+        model.take_weights_from(self, old_rows)
+        return model
 
     def forward(self, update: Lanes, states: States, training: bool) -> tuple[tf.Tensor, tf.Tensor, States]:
         clicks, targets, _, is_scored = (tf.reshape(part, [-1]) for part in update)  # [steps * lanes]
@@ -126,7 +135,9 @@ class GRU4Rec(LaneModel):
 
         def read_one_click(remaining: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
             under_way = tf.reduce_sum(tf.cast(lengths >= remaining, tf.int32))
-            outputs = self.item_space.input_gain * self._embed(tf.gather(clicks, ends_in_order[:under_way] - remaining))
+            outputs = self.item_space.input_gain * self._embed(
+                tf.gather(clicks, ends_in_order[:under_way] - remaining)
+            )
             new_states = []
             for layer, state in zip(self.gru_layers, states, strict=True):
                 outputs = layer.step(layer.project(outputs), _pad_rows(state, under_way))

@@ -1,14 +1,17 @@
 """Makes stock `model.fit` fast: each Keras batch is a block of updates that runs as one XLA loop."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfseq import metrics
 from tfseq.data.lanes import Lanes
+from tfseq.data.vocabulary import UNKNOWN
 from tfseq.errors import InputError
+from tfseq.optimizers import is_table
 
 States = list[tf.Tensor]  # [lanes, units] for each recurrent layer
 
@@ -79,11 +82,30 @@ class LaneModel(keras.Model):
         is_measured = not tf.executing_eagerly() or self._gain_means[0].count > 0
         return {metric.name: metric.result() for metric in self.metrics[: None if is_measured else 1]}
 
+    def take_weights_from(self, other: Self, old_rows: np.ndarray) -> None:
+        """Continues where `other` stopped, optimiser included. Table row i comes from its row `old_rows[i]`."""
+        self.compile_from_config(other.get_compile_config())
+        for model in (self, other):
+            model.optimizer.build(model.trainable_weights)
+        pairs = zip(
+            [*self.trainable_weights, *self.optimizer.variables],
+            [*other.trainable_weights, *other.optimizer.variables],
+            strict=True,
+        )
+        for new, old in pairs:
+            values = old.numpy()
+            if is_table(new):
+                is_kept = (old_rows != UNKNOWN).reshape(-1, *[1] * (values.ndim - 1))
+                values = np.where(is_kept, values[old_rows], new.numpy())
+            new.assign(values)
+
     def _track_loss(self, summed_loss: tf.Tensor, update: Lanes) -> None:
         count = tf.reduce_sum(tf.cast(update.is_scored, summed_loss.dtype))
         self._loss_mean.update_state(tf.math.divide_no_nan(summed_loss, count), count)
 
-    def _loop(self, block: Lanes, body: Callable[[Lanes, States], States], kept_states: list[keras.Variable]) -> None:
+    def _loop(
+        self, block: Lanes, body: Callable[[Lanes, States], States], kept_states: list[keras.Variable]
+    ) -> None:
         if not isinstance(block, Lanes) or block.inputs.shape[-1] != kept_states[0].shape[0]:
             raise InputError("fit and evaluate take this model's own batches: pass model.batches(sessions)")
         _, states = tf.while_loop(

@@ -1,0 +1,71 @@
+import subprocess
+import sys
+
+import hypothesis
+import pytest
+
+import tfseq
+from tfseq.data.demo import shop_log
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=30, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """Train and validation sessions of a small made-up shop."""
+    return tfseq.read_log(shop_log(sessions=1500, items=120)).split(0.2)
+
+
+@pytest.fixture(scope="session")
+def trained(shop):
+    """Shared between tests: do not train it further."""
+    model = tfseq.GRU4Rec(shop.train.vocabulary, units=24, batch_size=16, n_sample=64, max_history=6, seed=1)
+    model.fit(model.batches(shop.train), epochs=5, shuffle=False, verbose=0)
+    return model
+
+
+@pytest.fixture(scope="session")
+def exported(trained, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    tfseq.export_model(trained, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def write_project():
+    """Writes a log, a test log and a quick config into a folder, and returns the config's path."""
+
+    def write(folder):
+        log = shop_log(sessions=900, items=120).to_pandas().astype({"item_id": str})
+        # Awkward ids, and one that appears only among the newest clicks.
+        log["item_id"] = log.item_id.replace(
+            {"tents-1": "007", "tents-2": "7", "maps-1": "NA", "maps-2": "=a b\nø"}
+        )
+        log.loc[log.session_id.between(795, 800) & (log.groupby("session_id").cumcount() == 1), "item_id"] = (
+            "newest"
+        )
+        log[log.session_id <= 800].to_csv(folder / "clicks.csv", index=False)
+        log[log.session_id > 800].to_parquet(folder / "test.parquet")
+        config = folder / "config.yaml"
+        config.write_text(
+            "model: {type: gru4rec, units: 16, batch_size: 16, n_sample: 32, gradient_steps: 2, epochs: 4}\n"
+            "data: {events: clicks.csv, test_events: test.parquet}\n"
+            "output: run\n"
+        )
+        return config
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs the real command line."""
+
+    def run(*arguments, cwd=None):
+        words = [sys.executable, "-m", "tfseq", *map(str, arguments)]
+        return subprocess.run(words, capture_output=True, text=True, cwd=cwd, check=False)
+
+    return run

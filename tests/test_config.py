@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+
+from tfseq import InputError
+from tfseq.config import Config, load_config
+
+MINIMAL = "model:\n  type: gru4rec\ndata:\n  events: logs/*.csv\noutput: runs/shop\n"
+
+
+def load(tmp_path, text, *overrides):
+    (tmp_path / "c.yaml").write_text(text)
+    return load_config(tmp_path / "c.yaml", overrides)
+
+
+def test_paths_are_relative_to_the_config(tmp_path):
+    config = load(tmp_path, MINIMAL)
+    assert (config.data.events, config.output) == (tmp_path / "logs/*.csv", tmp_path / "runs/shop")
+    assert Config.model_validate_json(config.model_dump_json()) == config
+
+
+def test_overrides_take_the_type_of_their_setting(tmp_path):
+    overrides = [
+        "model.recipe=paper-2016",
+        "model.learning_rate=1e-3",
+        "data.columns.item=007",
+        "model.units=[8, 4]",
+    ]
+    config = load(
+        tmp_path,
+        MINIMAL,
+        *overrides,
+        "model.row_wise=true",
+        "data.time_format=%d: %H",
+        "data.test_events=null",
+    )
+    model, data = config.model, config.data
+    assert (model.loss, model.learning_rate, model.units, model.row_wise) == ("top1", 0.001, (8, 4), True)
+    assert (data.columns.item, data.time_format, data.test_events) == ("007", "%d: %H", None)
+    assert load(tmp_path, MINIMAL, "model.units=64").model.units == (64,)
+
+
+@pytest.mark.parametrize(
+    ("text", "override", "message"),
+    [
+        (MINIMAL, "data.test_event=x", "data: unknown setting 'test_event'. Did you mean 'test_events'"),
+        (MINIMAL, "model.epochs=0", "model.epochs: .*greater than 0"),
+        (MINIMAL, "model.learning_rate=nan", "model.learning_rate"),
+        (MINIMAL, "model.epochs", "key.path=value"),
+        (MINIMAL + "output: other\n", "model.seed=1", "'output' is given twice"),
+        ("data: {events: x}", "model.seed=1", "output: Field required"),
+        ("a: !!python/object/apply:print [1]", "model.seed=1", "cannot be read as a YAML"),
+        ("session,item,time\n1,2,3", "model.seed=1", "tfseq init"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, override, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, text, override)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[1] / "configs").glob("*.yaml")), ids=lambda p: p.name
+)
+def test_shipped_configs_load(path):
+    assert load_config(path).data.events.is_relative_to(path.parent)

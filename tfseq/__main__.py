@@ -1,0 +1,3 @@
+from tfseq.cli import main
+
+main()

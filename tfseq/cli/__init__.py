@@ -1,0 +1,30 @@
+"""The command line: arguments and printing only. Commands import the heavy libraries when they run."""
+
+import sys
+
+import typer
+
+from tfseq.cli import demo, evaluate, init, inspect, pipeline, recommend, train
+from tfseq.cli.terminal import printable
+from tfseq.errors import TfseqError
+
+app = typer.Typer(
+    help="From a click log to a gated, servable recommender.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(demo.demo, inspect.inspect, init.init),
+    *(pipeline.pipeline, train.train, evaluate.evaluate, recommend.recommend),
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except TfseqError as error:
+        print(f"tfseq: {printable(str(error))}", file=sys.stderr)
+        sys.exit(error.exit_code)

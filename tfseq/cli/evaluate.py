@@ -1,0 +1,30 @@
+import dataclasses
+import json
+from typing import Annotated
+
+import typer
+
+from tfseq.cli.options import AsJson, ConfigFile, Overrides
+from tfseq.cli.terminal import chatter_to, say
+
+
+def evaluate(
+    config_file: ConfigFile,
+    k: Annotated[int, typer.Option("--k", "-k", min=1, max=1000, help="The length of the list.")] = 20,
+    baselines: Annotated[bool, typer.Option(help="Also fit and measure the slower baselines.")] = True,
+    as_json: AsJson = False,
+    overrides: Overrides = None,
+) -> None:
+    """Measure the newest version beside the baselines, on data.test_events or the validation slice."""
+    from tfseq.config import load_config
+    from tfseq.export.versions import find_model
+    from tfseq.workflows.layout import Run
+    from tfseq.workflows.prepare import prepare
+
+    config = load_config(config_file, overrides or [])
+    served, prepared = find_model(config.output), prepare(config)
+    with chatter_to(Run(config.output).log_file):
+        from tfseq.workflows.compare import compare
+
+        evaluation = compare(config, prepared, served, k, baselines)
+    say(json.dumps(dataclasses.asdict(evaluation), indent=2) if as_json else evaluation)

@@ -1,0 +1,16 @@
+import dataclasses
+import json
+
+from tfseq.cli.options import AsJson, LogFile, Overrides, config_for_log
+from tfseq.cli.terminal import say_table
+
+
+def inspect(file: LogFile, as_json: AsJson = False, overrides: Overrides = None) -> None:
+    """Show what a log is read as: columns, counts, time range and dropped rows."""
+    from tfseq.data.log import load_log
+
+    summary = load_log(file, config_for_log(file, overrides).data).summary
+    if as_json:
+        print(json.dumps(dataclasses.asdict(summary), indent=2))
+    else:
+        say_table(summary.table())

@@ -1,0 +1,47 @@
+"""What `train`, `pipeline` and `demo` share."""
+
+import importlib.util
+from typing import TYPE_CHECKING
+
+from tfseq.cli.terminal import chatter_to, say
+from tfseq.errors import ModelRefusedError
+
+if TYPE_CHECKING:
+    from tfseq.config import Config
+
+
+def has_tfx() -> bool:
+    return importlib.util.find_spec("tfx") is not None
+
+
+def run_and_report(config: "Config", through_tfx: bool) -> None:
+    from tfseq.workflows.layout import Run
+    from tfseq.workflows.prepare import prepare
+
+    # Before anything is written, so that bad input leaves earlier output as it was.
+    prepared = prepare(config)
+    log, run = prepared.facts.log, Run(config.output)
+    say(f"Read {log.events:,} events, {log.sessions:,} sessions and {log.items:,} items")
+    if log.dropped:
+        say(
+            "Dropped rows: "
+            + ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in log.dropped.items())
+        )
+    with chatter_to(run.log_file):
+        if through_tfx:
+            from tfseq.tfx.local import run_pipeline
+
+            del prepared  # ExampleGen reads the log itself
+            outcome = run_pipeline(config)
+        else:
+            from tfseq.workflows.train import train
+
+            outcome = train(config, prepared)
+
+    say(f"\nValidation: the newest clicks, before the model learnt from them\n{outcome.validation}")
+    if outcome.test:
+        say(f"\nTest: the served model\n{outcome.test}")
+    say(f"\nReport: {run.report_file}")
+    if outcome.version is None:
+        raise ModelRefusedError(f"the model was not pushed: {'; '.join(outcome.objections)}.")
+    say(f"Pushed: {run.serving / str(outcome.version)}")

@@ -1,0 +1,52 @@
+"""Keeps the terminal for our own few lines."""
+
+import contextlib
+import logging
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from tfseq.errors import TfseqError
+from tfseq.progress import logger
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that a log's content cannot steer the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def say(text: object) -> None:
+    print(printable(str(text)))
+
+
+def say_table(rows: Iterable[tuple[str, str]]) -> None:
+    say("\n".join(f"{label:<30}{value}" for label, value in rows))
+
+
+@contextlib.contextmanager
+def chatter_to(log_file: Path) -> Iterator[None]:
+    """Sends all output to `log_file`, that of C++ libraries too. Progress lines also reach the terminal."""
+    log_file.parent.mkdir(parents=True, exist_ok=True)
+    streams = (sys.stdout, sys.stderr)
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context(log_file.open("a"))
+        originals = [stack.enter_context(os.fdopen(os.dup(number), "w")) for number in (1, 2)]
+        for number, stream, original in zip((1, 2), streams, originals, strict=True):
+            stream.flush()
+            os.dup2(log.fileno(), number)
+            stack.callback(os.dup2, original.fileno(), number)
+            stack.callback(stream.flush)
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler := logging.StreamHandler(originals[1]))
+        stack.callback(logger.removeHandler, handler)
+        try:
+            yield
+        except TfseqError:
+            raise
+        except Exception as error:
+            traceback.print_exc()
+            cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
+            raise TfseqError(f"the run failed with {cause}\nThe details are in {log_file}") from error

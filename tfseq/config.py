@@ -1,0 +1,95 @@
+"""The config file of a run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+import yaml
+from pydantic import Field, PositiveInt
+
+from tfseq.data.settings import LogSettings
+from tfseq.errors import InputError
+from tfseq.recipes import GRU4RecSettings
+from tfseq.settings import Settings
+
+
+def _from_config_folder(path: Path, info: pydantic.ValidationInfo) -> Path:
+    return Path(info.context or ".", path.expanduser()).absolute()
+
+
+ConfigPath = Annotated[Path, pydantic.AfterValidator(_from_config_folder)]
+
+
+class DataSettings(LogSettings):
+    events: ConfigPath
+    """The click log: a file, folder or glob."""
+    test_events: ConfigPath | None = None
+    """Sessions held out for the final figures. They are never trained or tuned on."""
+    validation_share: float = Field(0.1, gt=0, lt=1)
+    """The newest share of the next clicks, on which a model is judged before it learns from them."""
+    max_validation_clicks: PositiveInt = 50_000
+    """Caps that slice on a large log with a global time."""
+
+
+class GateSettings(Settings):
+    min_lift: float = 0.0
+    """A model is served only if its MRR@20 (0 to 1) exceeds popularity's by this much. -1 passes all."""
+
+
+class Config(Settings):
+    model: GRU4RecSettings = GRU4RecSettings()
+    data: DataSettings
+    gate: GateSettings = GateSettings()
+    output: ConfigPath
+    """The folder that the run writes to."""
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """Refuses a key that is given twice; YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(
+                    problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+                )
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+    """Reads a YAML config, then applies `overrides` of the form `key.path=value`."""
+    try:
+        values = yaml.load(path.read_bytes(), _StrictLoader)
+    except (OSError, yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: cannot be read as a YAML config: {error}") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: this is not a config. `tfseq init LOG` writes one for a click log.")
+    return Config.parse(apply_overrides(values, overrides), str(path), context=path.parent)
+
+
+def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    for override in overrides:
+        path, is_assignment, text = override.partition("=")
+        if not is_assignment:
+            raise InputError(f"--set {override}: write it as key.path=value, such as model.epochs=2")
+        *sections, key = path.strip().split(".")
+        section = values
+        for name in sections:
+            if not isinstance(section.get(name), dict):
+                section[name] = {}
+            section = section[name]
+        section[key] = _parse_value(text)
+    return values
+
+
+def _parse_value(text: str) -> Any:
+    """Lists, mappings and null are YAML. All else stays text, for its setting's own type to read."""
+    if text.strip() != "null" and not text.lstrip().startswith(("[", "{")):
+        return text
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"--set: {text!r} is not a valid list or mapping") from error

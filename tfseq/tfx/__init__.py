@@ -1,0 +1,1 @@
+"""The TFX pipeline. Only this package imports TFX and Beam."""

@@ -1,0 +1,62 @@
+"""The functions that the stock Transform, Trainer and Evaluator components call."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import tensorflow as tf
+import tensorflow_model_analysis as tfma
+import tensorflow_transform as tft
+from tfx.components.trainer.fn_args_utils import FnArgs
+
+from tfseq.config import Config
+from tfseq.data.log import Split
+from tfseq.data.sessions import Sessions
+from tfseq.data.vocabulary import Vocabulary
+from tfseq.tfx import examples
+from tfseq.workflows.fit import fit_candidate
+from tfseq.workflows.layout import Candidate
+
+_TRAIN_ITEMS, _ALL_ITEMS = "train_items", "all_items"
+# The text format drops ids that hold a line break.
+_FORMAT = "tfrecord_gzip"
+
+
+def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, Any]:
+    """Makes the judged model's vocabulary and the final one's, and turns ids into indices of the latter."""
+    items = inputs[examples.ITEMS]
+    is_train = tf.gather(inputs[examples.IS_TRAIN].values == 1, items.indices[:, 0])
+    tft.vocabulary(items.values[is_train], vocab_filename=_TRAIN_ITEMS, file_format=_FORMAT)
+    indices = tft.compute_and_apply_vocabulary(items, vocab_filename=_ALL_ITEMS, file_format=_FORMAT)
+    return {examples.ITEMS: indices, **{name: inputs[name] for name in (examples.CONTEXT, examples.PLACE)}}
+
+
+def run_fn(arguments: FnArgs) -> None:
+    transformed = tft.TFTransformOutput(arguments.transform_graph_path)
+    train_ids, all_ids = (
+        pa.array(transformed.vocabulary_by_name(name), pa.string()) for name in (_TRAIN_ITEMS, _ALL_ITEMS)
+    )
+    split = Split(
+        *(
+            examples.read_transformed(files, all_ids)
+            for files in (arguments.train_files, arguments.eval_files)
+        )
+    )
+    fit_candidate(
+        Config.model_validate(arguments.custom_config),
+        split,
+        train_items=_counted(train_ids, split.train),
+        all_items=_counted(all_ids, split.train.followed_by(split.validation)),
+        candidate=Candidate(Path(arguments.serving_model_dir).parent),
+    )
+
+
+def _counted(ids: pa.Array, sessions: Sessions) -> Vocabulary:
+    seen = sessions.vocabulary
+    return Vocabulary(ids, seen.counts[seen.indices(ids)])
+
+
+def custom_eval_shared_model(eval_saved_model_path: str, **arguments: Any) -> tfma.types.EvalSharedModel:
+    """Points Evaluator at the export that has not seen the validation slice."""
+    judged = Candidate(Path(eval_saved_model_path).parent).judged
+    return tfma.default_eval_shared_model(str(judged), **arguments)

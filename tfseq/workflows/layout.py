@@ -1,0 +1,70 @@
+"""Where a run keeps things."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What training leaves, laid out as a TFX Model artifact."""
+
+    folder: Path
+
+    @property
+    def final(self) -> Path:
+        return self.folder / "Format-Serving"
+
+    @property
+    def kept(self) -> Path:
+        """Stored beside a served version, for `tfseq evaluate` and for notebooks."""
+        return self.folder / "kept"
+
+    @property
+    def judged(self) -> Path:
+        return self.kept / "judged"
+
+    @property
+    def keras_file(self) -> Path:
+        return self.kept / "model.keras"
+
+    @property
+    def history_file(self) -> Path:
+        return self.folder / "history.json"
+
+    def history(self) -> dict[str, list[dict[str, float]]]:
+        return json.loads(self.history_file.read_text())
+
+
+@dataclass(frozen=True)
+class Run:
+    """The `output` folder of a config."""
+
+    folder: Path
+
+    @property
+    def serving(self) -> Path:
+        return self.folder / "serving"
+
+    @property
+    def models(self) -> Path:
+        return self.folder / "models"
+
+    def judged(self, version: int | str) -> Path:
+        return self.models / str(version) / "judged"
+
+    @property
+    def pipeline(self) -> Path:
+        return self.folder / "pipeline"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.folder / "metrics.json"
+
+    @property
+    def report_file(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def log_file(self) -> Path:
+        return self.folder / "tfseq.log"

@@ -1,0 +1,56 @@
+"""The commented config that `tfseq init` writes."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tfseq.config import apply_overrides
+from tfseq.data.log import Summary
+
+_COMMENTS = {
+    "recipe": "default, paper-2016 or paper-2018. Any other model setting here overrides it.",
+    "events": "A file, folder or glob. Paths are relative to this config.",
+    "columns": "As found in the log. With `user` and no `session`, sessions are cut at a pause.",
+    "test_events": "Sessions for the final figures, never trained or tuned on.",
+    "validation_share": "The model is judged on this newest share of the clicks, then learns from it too.",
+    "output": "Gets serving/<version>, metrics.json and report.html.",
+}
+
+
+def starter_config(log: Path, summary: Summary, config_file: Path, overrides: Sequence[str]) -> str:
+    events = str(log) if log.is_absolute() else os.path.relpath(log.resolve(), config_file.resolve().parent)
+    values = {
+        "model": {"type": "gru4rec", "recipe": "default"},
+        "data": {
+            "events": events,
+            "columns": dict(summary.columns),
+            "test_events": None,
+            "validation_share": 0.1,
+        },
+        "output": f"runs/{config_file.stem}",
+    }
+    return "".join(_commented(apply_overrides(values, overrides), ""))
+
+
+def _commented(values: dict[str, Any], indent: str) -> list[str]:
+    lines = []
+    for key, value in values.items():
+        if key in _COMMENTS:
+            lines.append(f"{indent}# {_COMMENTS[key]}\n")
+        if isinstance(value, dict):
+            lines += [f"{indent}{key}:\n", *_commented(value, indent + "  ")]
+        else:
+            # Quoted and on one line, so that a column's name or a path stays one value.
+            [text] = yaml.safe_dump(
+                [value],
+                default_style='"' if isinstance(value, str) else None,
+                default_flow_style=True,
+                allow_unicode=True,
+                width=math.inf,
+            ).splitlines()
+            lines.append(f"{indent}{key}: {text[1:-1]}\n")
+    return lines
