@@ -44,9 +44,7 @@ def parameter_string(settings: GRU4RecSettings, epochs: int) -> str:
     return ",".join(f"{name}={value}" for name, value in values.items())
 
 
-def peer_rate(
-    python: Path, checkout: Path, device: str, epochs: int, log: Path, settings: GRU4RecSettings
-) -> float:
+def peer_rate(python: Path, checkout: Path, device: str, epochs: int, log: Path, settings: GRU4RecSettings) -> float:
     command = [python, checkout / "run.py", log, "-d", device, "-ps", parameter_string(settings, epochs)]
     environment = os.environ | {"TF_USE_LEGACY_KERAS": "1"}
     output = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
@@ -87,15 +85,10 @@ def main() -> None:
         summary = tfseq.read_log(log).summary
         print(f"{summary.events:,} events, {summary.items:,} items")
         for name in arguments.settings_of:
-            rounds = [
-                [run(log, authors_settings(name)) for run in runners.values()]
-                for _ in range(arguments.rounds)
-            ]
+            rounds = [[run(log, authors_settings(name)) for run in runners.values()] for _ in range(arguments.rounds)]
             print(f"\nSettings of {SETS[name]}")
             for runner, rates in zip(runners, zip(*rounds, strict=True), strict=True):
-                print(
-                    f"  {runner:<20}{statistics.median(rates):8,.0f}   rounds: {[round(rate) for rate in rates]}"
-                )
+                print(f"  {runner:<20}{statistics.median(rates):8,.0f}   rounds: {[round(rate) for rate in rates]}")
             ratios = [ours / max(theirs) for ours, *theirs in rounds]
             print(
                 f"  {'ratio':<20}{statistics.median(ratios):8.2f}   rounds: {[round(r, 2) for r in ratios]}",

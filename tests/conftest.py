@@ -7,9 +7,7 @@ import pytest
 import tfseq
 from tfseq.data.demo import shop_log
 
-hypothesis.settings.register_profile(
-    "seeded", derandomize=True, deadline=None, max_examples=30, database=None
-)
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 hypothesis.settings.load_profile("seeded")
 
 
@@ -41,12 +39,8 @@ def write_project():
     def write(folder):
         log = shop_log(sessions=900, items=120).to_pandas().astype({"item_id": str})
         # Awkward ids, and one that appears only among the newest clicks.
-        log["item_id"] = log.item_id.replace(
-            {"tents-1": "007", "tents-2": "7", "maps-1": "NA", "maps-2": "=a b\nø"}
-        )
-        log.loc[log.session_id.between(795, 800) & (log.groupby("session_id").cumcount() == 1), "item_id"] = (
-            "newest"
-        )
+        log["item_id"] = log.item_id.replace({"tents-1": "007", "tents-2": "7", "maps-1": "NA", "maps-2": "=a b\nø"})
+        log.loc[log.session_id.between(795, 800) & (log.groupby("session_id").cumcount() == 1), "item_id"] = "newest"
         log[log.session_id <= 800].to_csv(folder / "clicks.csv", index=False)
         log[log.session_id > 800].to_parquet(folder / "test.parquet")
         config = folder / "config.yaml"

@@ -58,8 +58,6 @@ def test_mistakes_are_named(tmp_path, text, override, message):
         load(tmp_path, text, override)
 
 
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[1] / "configs").glob("*.yaml")), ids=lambda p: p.name
-)
+@pytest.mark.parametrize("path", sorted((Path(__file__).parents[1] / "configs").glob("*.yaml")), ids=lambda p: p.name)
 def test_shipped_configs_load(path):
     assert load_config(path).data.events.is_relative_to(path.parent)

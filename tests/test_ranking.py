@@ -27,22 +27,16 @@ def ask(served, rows):
     return {name: value.numpy() for name, value in served["recommend"](**joined, k=tf.constant(k)).items()}
 
 
-@given(
-    st.lists(st.tuples(ids, ids, ids, st.sampled_from([-5, 0, 1, 3, 150, 2**31 - 1])), min_size=1, max_size=4)
-)
+@given(st.lists(st.tuples(ids, ids, ids, st.sampled_from([-5, 0, 1, 3, 150, 2**31 - 1])), min_size=1, max_size=4))
 def test_each_row_is_the_top_of_its_own_filtered_scores(trained, served, rows):
     answer, catalogue = ask(served, rows), trained.vocabulary.ids.to_pylist()
     assert answer["items"].shape == (len(rows), np.clip(max(row[3] for row in rows), 0, 1000))
-    for (history, exclude, candidates, k), items, scores in zip(
-        rows, answer["items"], answer["scores"], strict=True
-    ):
+    for (history, exclude, candidates, k), items, scores in zip(rows, answer["items"], answer["scores"], strict=True):
         newest = [catalogue.index(item) for item in history if item in catalogue][-6:]
         everything = np.log(trained.vocabulary.counts)
         if newest:
             everything = trained.item_matrix().numpy() @ trained(np.array([newest], np.int32)).numpy()[0]
-        allowed = (
-            set(candidates if any(candidates) else catalogue).intersection(catalogue).difference(exclude)
-        )
+        allowed = set(candidates if any(candidates) else catalogue).intersection(catalogue).difference(exclude)
         expected = sorted((everything[catalogue.index(item)] for item in allowed), reverse=True)[: max(k, 0)]
         shown = [item.decode() for item in items[: len(expected)]]
         assert len(allowed.intersection(shown)) == len(expected)
@@ -56,9 +50,7 @@ def test_each_row_is_the_top_of_its_own_filtered_scores(trained, served, rows):
 def test_no_bytes_raise_or_disturb_another_row(served, history, exclude, candidates):
     alone = served["serving_default"](history=tf.constant(["maps-3"]))
     lists = {"history": [history, b"maps-3"], "exclude": [exclude, b""], "candidates": [candidates, b""]}
-    both = served["recommend"](
-        **{name: tf.constant(rows) for name, rows in lists.items()}, k=tf.constant([20, 20])
-    )
+    both = served["recommend"](**{name: tf.constant(rows) for name, rows in lists.items()}, k=tf.constant([20, 20]))
     np.testing.assert_array_equal(both["items"][1], alone["items"][0])
     assert np.isfinite(both["scores"]).all()
 

@@ -35,6 +35,4 @@ class Stopwatch:
 
     def seconds(self) -> dict[str, float]:
         ends = [*self._starts.values(), time.monotonic()][1:]
-        return {
-            step: round(end - start, 2) for (step, start), end in zip(self._starts.items(), ends, strict=True)
-        }
+        return {step: round(end - start, 2) for (step, start), end in zip(self._starts.items(), ends, strict=True)}

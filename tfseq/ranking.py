@@ -61,9 +61,7 @@ class Ranker(tf.Module):
     ) -> dict[str, tf.Tensor]:
         """The best `k` items of each row. Each list of ids comes as one tab-joined string."""
         scores, status = self._score_histories(history)
-        scores = tf.cond(
-            tf.reduce_any(candidates != ""), lambda: self._only(scores, candidates), lambda: scores
-        )
+        scores = tf.cond(tf.reduce_any(candidates != ""), lambda: self._only(scores, candidates), lambda: scores)
         scores = tf.cond(tf.reduce_any(exclude != ""), lambda: self._without(scores, exclude), lambda: scores)
         return self._best(scores, tf.clip_by_value(k, 0, MAX_K), status)
 
@@ -74,9 +72,7 @@ class Ranker(tf.Module):
         return self._best(scores, tf.fill(tf.shape(history), DEFAULT_K), status, DEFAULT_K)
 
     @tf.function(input_signature=[_STRINGS, _NUMBERS, _NUMBERS, tf.TensorSpec([], tf.int32)], autograph=False)
-    def replay(
-        self, ids: tf.Tensor, lengths: tf.Tensor, context: tf.Tensor, cutoff: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
+    def replay(self, ids: tf.Tensor, lengths: tf.Tensor, context: tf.Tensor, cutoff: tf.Tensor) -> dict[str, tf.Tensor]:
         """Ranks each target of some sessions, given as all their raw `ids` end to end.
 
         Returns, for each target: `rank` and `popularity_rank`, exact up to `cutoff` and MISSED for an
@@ -86,9 +82,7 @@ class Ranker(tf.Module):
         is_known = items != UNKNOWN
         known_before = tf.cumsum(tf.cast(is_known, tf.int32), exclusive=True)
         session_starts = tf.cumsum(lengths, exclusive=True)
-        events = tf.ragged.range(
-            session_starts + context, session_starts + lengths, row_splits_dtype=tf.int32
-        )
+        events = tf.ragged.range(session_starts + context, session_starts + lengths, row_splits_dtype=tf.int32)
         session, targets = events.value_rowids(), tf.gather(items, events.values)
         starts = tf.gather(known_before, tf.gather(session_starts, session))
         ends = tf.gather(known_before, events.values)
@@ -108,9 +102,7 @@ class Ranker(tf.Module):
 
         chunks = tf.size(targets) // chunk + 1
         arrays = [tf.TensorArray(tf.int32, chunks, infer_shape=False) for _ in range(2)]
-        _, ranks, shown = tf.while_loop(
-            lambda i, *_: i < chunks, rank_chunk, (0, *arrays), parallel_iterations=2
-        )
+        _, ranks, shown = tf.while_loop(lambda i, *_: i < chunks, rank_chunk, (0, *arrays), parallel_iterations=2)
         popularity_ranks = metrics.ranks(
             tf.math.top_k(self.popularity, width).values[None], tf.gather(self.popularity, columns)
         )
@@ -170,9 +162,7 @@ class Ranker(tf.Module):
 
     def _without(self, scores: tf.Tensor, exclude: tf.Tensor) -> tf.Tensor:
         rows, items, _ = self._look_up(exclude)
-        return tf.tensor_scatter_nd_update(
-            scores, tf.stack([rows, items], 1), tf.fill(tf.shape(rows), NO_SCORE)
-        )
+        return tf.tensor_scatter_nd_update(scores, tf.stack([rows, items], 1), tf.fill(tf.shape(rows), NO_SCORE))
 
     def _best(
         self, scores: tf.Tensor, k: tf.Tensor, status: tf.Tensor, width: int | None = None

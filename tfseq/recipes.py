@@ -118,7 +118,5 @@ class GRU4RecSettings(Settings):
         if self.embedding_size and self.input != "separate":
             raise ValueError("embedding_size applies only to input 'separate'")
         if self.loss == "tfrs-retrieval" and not (in_batch and self.score_activation == "none"):
-            raise ValueError(
-                "loss 'tfrs-retrieval' needs in_batch_negatives true and score_activation 'none'"
-            )
+            raise ValueError("loss 'tfrs-retrieval' needs in_batch_negatives true and score_activation 'none'")
         return self

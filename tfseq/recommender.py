@@ -62,8 +62,6 @@ class Recommender:
 
 
 def _join(ids: Ids) -> str:
-    if isinstance(ids, str | bytes) or any(
-        isinstance(item, list | tuple) or SEPARATOR in str(item) for item in ids
-    ):
+    if isinstance(ids, str | bytes) or any(isinstance(item, list | tuple) or SEPARATOR in str(item) for item in ids):
         raise InputError("give one list of ids, none of which holds a tab, such as ['a', 'b']")
     return SEPARATOR.join(map(str, ids))

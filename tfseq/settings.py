@@ -10,9 +10,7 @@ from tfseq.errors import InputError
 
 
 class Settings(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
-    )
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -30,9 +30,7 @@ def retrieval_loss() -> Callable[[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor], t
 
     # The task needs autograph, which Keras 3 turns off around its steps.
     @tf.function
-    def summed_loss(
-        queries: tf.Tensor, candidates: tf.Tensor, weights: tf.Tensor, mask: tf.Tensor
-    ) -> tf.Tensor:
+    def summed_loss(queries: tf.Tensor, candidates: tf.Tensor, weights: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
         return task(queries, candidates, sample_weight=weights, score_mask=mask, compute_metrics=False)
 
     return summed_loss

@@ -30,10 +30,7 @@ def test_evaluate_adds_the_baselines(project, command):
     config, _ = project
     figures = json.loads(command("evaluate", config, "--json").stdout)["figures"]
     assert list(figures) == ["model", "popularity", "session popularity", "item-KNN", "session-KNN", "BPR-MF"]
-    assert (
-        figures["model"]
-        == json.loads((config.parent / "run/metrics.json").read_text())["test"]["figures"]["model"]
-    )
+    assert figures["model"] == json.loads((config.parent / "run/metrics.json").read_text())["test"]["figures"]["model"]
 
 
 def test_recommend_for_a_history_and_for_a_log(project, command, tmp_path):

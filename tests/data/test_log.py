@@ -9,9 +9,7 @@ from tfseq import InputError, read_log
 
 EPOCH = 1_700_000_001
 events = st.lists(
-    st.tuples(
-        st.sampled_from("uvw"), st.sampled_from("abc"), st.integers(0, 25).map(lambda n: EPOCH + 600 * n)
-    ),
+    st.tuples(st.sampled_from("uvw"), st.sampled_from("abc"), st.integers(0, 25).map(lambda n: EPOCH + 600 * n)),
     min_size=1,
     max_size=25,
 )
@@ -28,9 +26,7 @@ def lists(sessions):
 @given(events)
 def test_users_events_are_cut_at_pauses_over_the_gap(rows):
     expected = []
-    for user, own in itertools.groupby(
-        sorted(dict.fromkeys(rows), key=lambda r: (r[0], r[2])), lambda r: r[0]
-    ):
+    for user, own in itertools.groupby(sorted(dict.fromkeys(rows), key=lambda r: (r[0], r[2])), lambda r: r[0]):
         previous = 0
         for _, item, time in own:
             if time - previous > 1800:
@@ -52,9 +48,7 @@ def test_one_time_divides_every_next_click_between_train_and_validation(rows, sh
     train, validation = log.split(share)
     trained = [click for clicks in lists(train) for click in clicks[1:]]
     held = [
-        click
-        for clicks, given in zip(lists(validation), validation.context, strict=True)
-        for click in clicks[given:]
+        click for clicks, given in zip(lists(validation), validation.context, strict=True) for click in clicks[given:]
     ]
     assert sorted(trained + held) == targets
     assert max(click[:10] for clicks in lists(train) for click in clicks) < min(held)[:10]

@@ -22,9 +22,7 @@ SESSIONS = [["007", "7", "ø #1"], ["NA", "null"]]
 
 
 def text(header="session_id,item_id,timestamp", separator=",", spell=datetime.isoformat):
-    rows = [
-        (session, item, str(spell(START + timedelta(seconds=second)))) for session, item, second in CLICKS
-    ]
+    rows = [(session, item, str(spell(START + timedelta(seconds=second)))) for session, item, second in CLICKS]
     return "".join(separator.join(row) + "\n" for row in [header.split(","), *rows])
 
 
@@ -87,9 +85,7 @@ def test_day_or_month_first_is_not_guessed(tmp_path):
     content = "session,item,time\n1,a,01/02/2024 10:00\n1,b,02/01/2024 10:00\n"
     with pytest.raises(InputError, match=r"day or the month.*data\.time_format"):
         read(tmp_path, content)
-    assert read(tmp_path, content, time_format="%d/%m/%Y %H:%M").sessions.to_lists().to_pylist() == [
-        ["b", "a"]
-    ]
+    assert read(tmp_path, content, time_format="%d/%m/%Y %H:%M").sessions.to_lists().to_pylist() == [["b", "a"]]
 
 
 @pytest.mark.parametrize(
@@ -159,9 +155,7 @@ def test_every_dropped_row_is_counted_by_reason(tmp_path):
 def test_repeats_within_a_day_are_clicks_when_there_is_only_a_date(tmp_path):
     rows = "1,b,2024-01-01,30\n1,a,2024-01-01,4\n1,b,2024-01-01,100\n"
     assert read(tmp_path, "session,item,date,x\n" + rows).sessions.to_lists().to_pylist() == [list("bab")]
-    assert read(tmp_path, "session,item,date,timeframe\n" + rows).sessions.to_lists().to_pylist() == [
-        list("abb")
-    ]
+    assert read(tmp_path, "session,item,date,timeframe\n" + rows).sessions.to_lists().to_pylist() == [list("abb")]
 
 
 def test_settings_for_a_file_without_header_in_another_encoding(tmp_path):

@@ -20,9 +20,7 @@ def test_a_final_model_that_got_worse_is_refused(shop, trained, tmp_path):
     review = reviewed(tmp_path, trained, untrained, shop.validation)
     assert "lowered its MRR" in review.final_objections[0]
     assert gate.lift_objections(review.validation, 0) == []
-    assert (
-        "most clicked" in gate.lift_objections(tfseq.Recommender(untrained).evaluate(shop.validation), 0)[0]
-    )
+    assert "most clicked" in gate.lift_objections(tfseq.Recommender(untrained).evaluate(shop.validation), 0)[0]
 
 
 def test_one_weight_that_is_not_finite_is_refused(shop, trained, tmp_path):

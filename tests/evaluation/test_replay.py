@@ -45,9 +45,7 @@ def test_the_saved_models_answers_reproduce_the_offline_figures(shop, trained, e
         for place in range(context, len(clicks))
     ]
     histories, targets = zip(*cases, strict=True)
-    shown = tf.saved_model.load(str(exported)).signatures["serving_default"](history=tf.constant(histories))[
-        "items"
-    ]
+    shown = tf.saved_model.load(str(exported)).signatures["serving_default"](history=tf.constant(histories))["items"]
     ranks = 1 + np.nonzero(shown.numpy() == np.array(targets, object)[:, None])[1]
     expected = {
         "recall": len(ranks) / len(cases),
@@ -62,15 +60,11 @@ def test_the_saved_models_answers_reproduce_the_offline_figures(shop, trained, e
 def test_tfrs_top_k_metrics_agree(shop, trained):
     sessions = shop.validation.indexed_by(trained.vocabulary)
     targets = sessions.target_events()
-    starts = np.maximum(
-        np.repeat(sessions.offsets[:-1], sessions.lengths)[targets], targets - trained.max_history
-    )
+    starts = np.maximum(np.repeat(sessions.offsets[:-1], sessions.lengths)[targets], targets - trained.max_history)
     queries = trained.encode(*(tf.constant(part, tf.int32) for part in (sessions.items, starts, targets)))
     vectors, true_items = trained.item_matrix(), sessions.items[targets]
     with tfrs_module() as tfrs:
-        metric = tfrs.metrics.FactorizedTopK(
-            tfrs.layers.factorized_top_k.BruteForce().index(vectors), ks=(1, 5, 20)
-        )
+        metric = tfrs.metrics.FactorizedTopK(tfrs.layers.factorized_top_k.BruteForce().index(vectors), ks=(1, 5, 20))
     metric.update_state(queries, tf.gather(vectors, true_items), true_candidate_ids=true_items)
     ours = [Recommender(trained).evaluate(shop.validation, k).figures["model"]["recall"] for k in (1, 5, 20)]
     assert ours == pytest.approx([float(accuracy) for accuracy in metric.result()], abs=1e-6)

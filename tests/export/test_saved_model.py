@@ -41,13 +41,9 @@ def test_signatures_are_as_documented(graph):
 
 
 def test_the_graph_holds_no_python_xla_or_vocabulary(graph):
+    assert not [op.name for op in graph.meta_info_def.stripped_op_list.op if "PyFunc" in op.name or "Xla" in op.name]
     assert not [
-        op.name for op in graph.meta_info_def.stripped_op_list.op if "PyFunc" in op.name or "Xla" in op.name
-    ]
-    assert not [
-        f
-        for f in graph.graph_def.library.function
-        if "_XlaMustCompile" in f.attr and f.attr["_XlaMustCompile"].b
+        f for f in graph.graph_def.library.function if "_XlaMustCompile" in f.attr and f.attr["_XlaMustCompile"].b
     ]
     assert b"maps-3" not in graph.SerializeToString()
 

@@ -16,12 +16,10 @@ TARGETS, IS_SCORED = np.array([3, 7, 0, 3]), np.array([True, True, False, True])
 
 
 def total_and_sample(**settings):
-    layer = SampledLoss(
-        COUNTS, GRU4RecSettings(recipe="paper-2018", n_sample=9, sample_alpha=0.5, **settings)
-    )
+    layer = SampledLoss(COUNTS, GRU4RecSettings(recipe="paper-2018", n_sample=40, sample_alpha=0.5, **settings))
     arguments = tf.constant(QUERIES, tf.float32), tf.constant(TARGETS, tf.int32), tf.constant(IS_SCORED)
     total = layer.total(*arguments, lambda items: tf.gather(VECTORS.astype("float32"), items), training=False)
-    return total, layer.sampler.draw(9, seed=0).numpy()
+    return total, layer.sampler.draw(40, seed=0).numpy()
 
 
 @pytest.mark.parametrize("loss", ["cross-entropy", "tfrs-retrieval"])

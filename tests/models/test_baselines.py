@@ -26,9 +26,7 @@ def test_item_knn_is_the_shrunk_cosine_to_the_last_click():
 def test_session_knn_sums_the_similarities_of_the_nearest_sessions():
     # After c, then d: "acd" shares both, and "de" the newer one; "abc" is third and left out.
     acd, de = (1 + 1 / 2) / math.sqrt(3), 1 / math.sqrt(2)
-    assert scores(SessionKNN(TRAIN, neighbours=2), "cd") == pytest.approx(
-        {"d": acd + de, "a": acd, "c": acd, "e": de}
-    )
+    assert scores(SessionKNN(TRAIN, neighbours=2), "cd") == pytest.approx({"d": acd + de, "a": acd, "c": acd, "e": de})
 
 
 def test_session_knn_looks_only_at_each_items_newest_sessions():

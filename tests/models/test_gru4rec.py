@@ -37,9 +37,7 @@ def fit(model, sessions, **arguments):
 )
 def test_every_form_learns_and_serves_what_it_validates(shop, settings):
     model = GRU4Rec(shop.train.vocabulary, **SMALL | settings, seed=0)
-    history = fit(
-        model, shop.train, epochs=6, validation_data=model.batches(shop.validation), validation_freq=6
-    )
+    history = fit(model, shop.train, epochs=6, validation_data=model.batches(shop.validation), validation_freq=6)
     figures = Recommender(model).evaluate(shop.validation).figures
     assert figures["model"]["recall"] > 1.7 * figures["popularity"]["recall"]
     assert history["val_mrr"][-1] == pytest.approx(figures["model"]["mrr"], abs=1e-4)
@@ -85,16 +83,13 @@ def test_callbacks_early_stopping_and_tensorboard(shop, tmp_path):
     for best in (model, keras.saving.load_model(tmp_path / "best.keras")):
         assert best.evaluate(validation, verbose=0)[0] == pytest.approx(history["val_loss"][1])
     [events] = (tmp_path / "validation").iterdir()
-    tags = {
-        value.tag
-        for event in tf.compat.v1.train.summary_iterator(str(events))
-        for value in event.summary.value
-    }
+    tags = {value.tag for event in tf.compat.v1.train.summary_iterator(str(events)) for value in event.summary.value}
     assert {"epoch_loss", "epoch_mrr"} <= tags
 
 
 def test_a_saved_model_trains_on_exactly_as_the_original(shop, tmp_path):
-    model = GRU4Rec(shop.train.vocabulary, recipe="paper-2018", **SMALL, momentum=0.2)
+    # Keras does not save the state of random generators.
+    model = GRU4Rec(shop.train.vocabulary, recipe="paper-2018", units=8, n_sample=0, dropout_embed=0, momentum=0.2)
     fit(model, shop.train)
     model.save(tmp_path / "model.keras")
     loaded = keras.saving.load_model(tmp_path / "model.keras")
@@ -109,9 +104,7 @@ def test_a_keras_file_loads_in_a_fresh_process_that_keeps_its_tf_keras(shop, tmp
         "print(keras.saving.load_model(sys.argv[1]).settings.loss, tf.keras.Model is keras.Model)"
     )
     environment = {"PATH": ""}
-    output = subprocess.check_output(
-        [sys.executable, "-c", program, tmp_path / "model.keras"], env=environment
-    )
+    output = subprocess.check_output([sys.executable, "-c", program, tmp_path / "model.keras"], env=environment)
     assert output.split() == [b"tfrs-retrieval", b"True"]
 
 
@@ -126,9 +119,7 @@ def test_a_grown_model_keeps_its_items_by_id_and_its_optimiser(shop, trained):
     more = Sessions.from_lists([["new", "maps-2"]] * 500).followed_by(shop.train)
     grown = trained.grown(more.vocabulary)
     old_ids = trained.vocabulary.ids.to_pylist()
-    before, after = (
-        Recommender(model).recommend(["skis-1"], candidates=old_ids) for model in (trained, grown)
-    )
+    before, after = (Recommender(model).recommend(["skis-1"], candidates=old_ids) for model in (trained, grown))
     assert (after.items, after.scores) == (before.items, pytest.approx(before.scores, abs=1e-5))
     assert int(grown.optimizer.iterations) == int(trained.optimizer.iterations)
     [accumulator] = [slot.numpy() for slot in grown.optimizer.variables if slot.name == "table_accumulator"]
@@ -137,9 +128,7 @@ def test_a_grown_model_keeps_its_items_by_id_and_its_optimiser(shop, trained):
 
 def test_predict_gives_the_queries_of_padded_histories(trained):
     queries = trained.predict(np.array([[3, 5, -1], [-1, 3, 5], [5, -1, -1]], np.int32), verbose=0)
-    best = trained.vocabulary.ids.take(
-        np.argmax(queries @ trained.item_matrix().numpy().T, axis=1)
-    ).to_pylist()
+    best = trained.vocabulary.ids.take(np.argmax(queries @ trained.item_matrix().numpy().T, axis=1)).to_pylist()
     histories = [trained.vocabulary.ids.take(items).to_pylist() for items in ([3, 5], [3, 5], [5])]
     assert best == [Recommender(trained).recommend(history).items[0] for history in histories]
 

@@ -52,9 +52,7 @@ def test_softmax_is_applied_once():
 def test_bpr_max_weighs_by_a_softmax_over_the_negatives_alone():
     model = sharpened(GRU4Rec(THREE.vocabulary, **PLAIN, batch_size=3, loss="bpr-max", bpreg=0, elu_param=0))
     pairs = [(row[lane], np.delete(row, lane)) for lane, row in enumerate(scores_of_three(model))]
-    expected = np.mean(
-        [-np.log(softmax(negatives) @ expit(positive - negatives)) for positive, negatives in pairs]
-    )
+    expected = np.mean([-np.log(softmax(negatives) @ expit(positive - negatives)) for positive, negatives in pairs])
     assert first_training_loss(model) == pytest.approx(expected, rel=1e-4)
 
 
@@ -87,10 +85,6 @@ def test_only_the_sampled_items_are_scored_and_updated():
 
     step = tf.function(model.train_step, jit_compile=True)
     program = step.experimental_get_compiler_ir(next(iter(model.batches(THREE))))("optimized_hlo")
-    on_the_catalogue = [
-        line.split(" = ")[1] for line in program.splitlines() if " = " in line and f"[{items}" in line
-    ]
+    on_the_catalogue = [line.split(" = ")[1] for line in program.splitlines() if " = " in line and f"[{items}" in line]
     assert any(" scatter(" in line for line in on_the_catalogue)
-    assert not [
-        line for line in on_the_catalogue if " dot(" in line or " copy(" in line or " broadcast(" in line
-    ]
+    assert not [line for line in on_the_catalogue if " dot(" in line or " copy(" in line or " broadcast(" in line]

@@ -36,9 +36,7 @@ def test_every_component_ran_and_is_in_the_metadata_store(piped):
     _, run, metrics, result = piped
     connection = proto.ConnectionConfig(sqlite={"filename_uri": str(run / "pipeline/metadata.sqlite")})
     store = metadata_store.MetadataStore(connection)
-    assert {
-        context.name.removeprefix("tfseq.") for context in store.get_contexts_by_type("node")
-    } == COMPONENTS
+    assert {context.name.removeprefix("tfseq.") for context in store.get_contexts_by_type("node")} == COMPONENTS
     assert {execution.last_known_state for execution in store.get_executions()} == {proto.Execution.COMPLETE}
     assert set(metrics["seconds"]) == COMPONENTS
     assert len((result.stdout + result.stderr).splitlines()) < 35
@@ -64,9 +62,7 @@ def test_evaluator_measured_the_judged_model_click_by_click(piped):
         for entry in metrics_for_slice_pb2.MetricsForSlice.FromString(record.numpy()).metric_keys_and_values
     }
     ours, popularity = (metrics["validation"]["figures"][name] for name in ("model", "popularity"))
-    expected = {name: ours[name] for name in ("recall", "mrr", "ndcg")} | {
-        "lift": ours["mrr"] - popularity["mrr"]
-    }
+    expected = {name: ours[name] for name in ("recall", "mrr", "ndcg")} | {"lift": ours["mrr"] - popularity["mrr"]}
     assert measured == pytest.approx(expected, abs=1e-6)
 
 
@@ -76,10 +72,7 @@ def test_train_gives_the_same_model_without_tfx(piped):
     outcome = train(config, prepare(config))
     assert outcome.test.figures == metrics["test"]["figures"]
     assert outcome.validation.figures == metrics["validation"]["figures"]
-    assert (
-        read_manifest(config.output / "serving/1")["data_digest"]
-        == read_manifest(run / "serving/1")["data_digest"]
-    )
+    assert read_manifest(config.output / "serving/1")["data_digest"] == read_manifest(run / "serving/1")["data_digest"]
 
 
 def test_evaluators_refusal_stops_the_push(piped, command):

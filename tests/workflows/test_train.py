@@ -36,9 +36,7 @@ def test_the_judged_model_owes_nothing_to_the_newest_clicks_but_the_served_one_d
     assert run(copy).version == 2
 
     def answers(pattern):
-        return [
-            Recommender.load(copy.parent / "run" / pattern.format(n)).recommend(["maps-3"]) for n in (1, 2)
-        ]
+        return [Recommender.load(copy.parent / "run" / pattern.format(n)).recommend(["maps-3"]) for n in (1, 2)]
 
     judged, served = answers("models/{}/judged"), answers("serving/{}")
     assert judged[0] == judged[1]
@@ -51,9 +49,7 @@ def test_the_keras_file_is_the_served_model(first):
         Recommender(keras.saving.load_model(folder / "models/1/model.keras")),
         Recommender.load(folder),
     )
-    np.testing.assert_allclose(
-        kept.recommend(["newest"]).scores, served.recommend(["newest"]).scores, atol=1e-6
-    )
+    np.testing.assert_allclose(kept.recommend(["newest"]).scores, served.recommend(["newest"]).scores, atol=1e-6)
 
 
 @pytest.mark.parametrize("override", ["gate.min_lift=0.9", "model.learning_rate=1e39"])

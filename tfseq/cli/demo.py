@@ -12,9 +12,7 @@ _CONFIG = "# Written by `tfseq demo`.\nmodel:\n  type: gru4rec\ndata:\n  events:
 
 
 def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the demo.")] = Path(
-        "tfseq-demo"
-    ),
+    output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the demo.")] = Path("tfseq-demo"),
     overrides: Overrides = None,
 ) -> None:
     """Make up a shop's log, run the pipeline on it, and ask the pushed model."""

@@ -24,8 +24,6 @@ def init(
     try:
         output.write_text(starter_config(file, summary, output, overrides or []), encoding="utf-8")
     except OSError as error:
-        raise InputError(
-            f"{output}: cannot be written ({error.strerror}). Choose another --output."
-        ) from error
+        raise InputError(f"{output}: cannot be written ({error.strerror}). Choose another --output.") from error
     say_table(summary.table())
     say(f"\nWrote {output}. Next: tfseq pipeline {shlex.quote(str(output))}")

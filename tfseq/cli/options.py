@@ -8,9 +8,7 @@ import typer
 if TYPE_CHECKING:
     from tfseq.config import Config
 
-ConfigFile = Annotated[
-    Path, typer.Argument(metavar="CONFIG", help="A YAML config, as `tfseq init` writes it.")
-]
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config, as `tfseq init` writes it.")]
 LogFile = Annotated[Path, typer.Argument(metavar="FILE", help="A click log: a file, folder or quoted glob.")]
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Changes a setting. Repeatable.")
@@ -22,6 +20,4 @@ def config_for_log(file: Path, overrides: list[str] | None) -> "Config":
     """The config that a command given only a log works with."""
     from tfseq.config import Config, apply_overrides
 
-    return Config.parse(
-        apply_overrides({"data": {"events": file}, "output": "runs"}, overrides or []), "--set"
-    )
+    return Config.parse(apply_overrides({"data": {"events": file}, "output": "runs"}, overrides or []), "--set")

@@ -12,17 +12,11 @@ from tfseq.errors import InputError
 
 def recommend(
     config_file: ConfigFile,
-    history: Annotated[
-        list[str] | None, typer.Argument(metavar="[ID]...", help="A history, oldest first.")
-    ] = None,
+    history: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="A history, oldest first.")] = None,
     k: Annotated[int, typer.Option("--k", "-k", min=1, max=1000, help="Items for each history.")] = 20,
-    exclude_seen: Annotated[
-        bool, typer.Option("--exclude-seen", help="Leave out the history's items.")
-    ] = False,
+    exclude_seen: Annotated[bool, typer.Option("--exclude-seen", help="Leave out the history's items.")] = False,
     events: Annotated[Path | None, typer.Option(help="A log: recommend for each of its sessions.")] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A new .parquet or .csv file.")
-    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A new .parquet or .csv file.")] = None,
     as_json: AsJson = False,
     overrides: Overrides = None,
 ) -> None:

@@ -23,10 +23,7 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
     log, run = prepared.facts.log, Run(config.output)
     say(f"Read {log.events:,} events, {log.sessions:,} sessions and {log.items:,} items")
     if log.dropped:
-        say(
-            "Dropped rows: "
-            + ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in log.dropped.items())
-        )
+        say("Dropped rows: " + ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in log.dropped.items()))
     with chatter_to(run.log_file):
         if through_tfx:
             from tfseq.tfx.local import run_pipeline

@@ -14,8 +14,7 @@ def _with_id(*stems: str) -> set[str]:
 _USUAL_NAMES = {
     "session": _with_id("session", "usersession", "visit") | {"sid", "sessionkey"},
     "user": _with_id("user", "visitor", "customer", "client", "reader") | {"uid"},
-    "item": _with_id("item", "product", "article", "sku", "news", "content", "movie", "track")
-    | {"aid", "iid"},
+    "item": _with_id("item", "product", "article", "sku", "news", "content", "movie", "track") | {"aid", "iid"},
     "time": {"time", "timestamp", "ts", "datetime", "eventtime", "eventtimestamp", "clicktime", "createdat"},
     "order": {"timeframe"},
 }

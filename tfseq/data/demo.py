@@ -28,7 +28,5 @@ def shop_log(sessions: int = 6000, items: int = 600, seed: int = 0) -> pa.Table:
     seconds = starts + elapsed - np.repeat(elapsed[offsets[:-1]], lengths)
     names = pa.array([f"{_AISLES[item % len(_AISLES)]}-{item // len(_AISLES) + 1}" for item in range(items)])
     session_ids = np.repeat(np.arange(1, sessions + 1), lengths)
-    table = pa.table(
-        {"session_id": session_ids, "item_id": names.take(clicks), "timestamp": _START + seconds}
-    )
+    table = pa.table({"session_id": session_ids, "item_id": names.take(clicks), "timestamp": _START + seconds})
     return table.sort_by("timestamp")

@@ -43,9 +43,7 @@ def lay_out(sessions: Sessions, lanes: int, gradient_steps: int, max_history: in
     shape = (blocks, math.ceil(updates / blocks), gradient_steps, lanes)
     laid_out = Lanes(*(np.zeros(math.prod(shape), kind) for kind in (np.int32, np.int32, bool, bool)))
 
-    cells = ranges(first_cells // lanes, piece_lengths) * lanes + np.repeat(
-        first_cells % lanes, piece_lengths
-    )
+    cells = ranges(first_cells // lanes, piece_lengths) * lanes + np.repeat(first_cells % lanes, piece_lengths)
     events = ranges(known.offsets[:-1], known.lengths - 1)
     is_target = np.zeros(len(known.items), bool)
     is_target[known.target_events()] = True

@@ -43,10 +43,7 @@ class Summary:
             *((f"{role} column", repr(name)) for role, name in self.columns.items()),
             *((name, f"{getattr(self, name):,}") for name in ("events", "sessions", "items")),
             ("time", f"{self.first_time} to {self.last_time} ({self.time_kind})"),
-            *(
-                (f"dropped: {reason.replace('_', ' ')}", f"{count:,}")
-                for reason, count in self.dropped.items()
-            ),
+            *((f"dropped: {reason.replace('_', ' ')}", f"{count:,}") for reason, count in self.dropped.items()),
         ]
 
 
@@ -87,9 +84,7 @@ class Log:
         sessions = self.all_sessions
         if self.summary.time_kind == "order within a session":
             held_counts = np.ceil(share * (sessions.lengths - 1)).astype(int) * (sessions.lengths > 2)
-            is_held = np.arange(len(self.times)) >= np.repeat(
-                sessions.offsets[1:] - held_counts, sessions.lengths
-            )
+            is_held = np.arange(len(self.times)) >= np.repeat(sessions.offsets[1:] - held_counts, sessions.lengths)
         else:
             is_held = self.times >= self._cut_time(share, max_targets)
         earlier = sessions.filter_events(~is_held)
@@ -162,9 +157,7 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
     return Log(sessions, table["name"].drop_null().combine_chunks(), times, summary)
 
 
-def _refuse_if_unreadable(
-    events: Events, dropped: dict[str, int], complete_count: int, max_share: float
-) -> None:
+def _refuse_if_unreadable(events: Events, dropped: dict[str, int], complete_count: int, max_share: float) -> None:
     rows = complete_count + sum(dropped.values())
     malformed, unreadable = dropped["malformed_row"], dropped["unreadable_time"]
     if malformed + unreadable > max_share * rows:

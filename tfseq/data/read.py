@@ -65,18 +65,14 @@ def _add_file(events: Events, path: Path, copy: Path, settings: LogSettings) -> 
             _add_parquet(events, path, copy, settings)
         elif layout := text_files.copy_rows(path, copy, settings):
             places = choose_columns(layout.names, settings.columns, str(path))
-            malformed = text_files.load_rows(
-                events.connection, copy, layout, list(places.values()), str(path)
-            )
+            malformed = text_files.load_rows(events.connection, copy, layout, list(places.values()), str(path))
             events.malformed_rows += malformed
             names = {role: layout.names[place] for role, place in places.items()}
             _append(events, events.connection.table("text_rows"), names, settings, str(path))
             events.connection.execute("DROP TABLE text_rows")
     except UnicodeError as error:
         advice = "Save it as CSV in UTF-8, or set data.encoding"
-        raise InputError(
-            f"{path}: this is neither Parquet nor {settings.encoding} text. {advice}."
-        ) from error
+        raise InputError(f"{path}: this is neither Parquet nor {settings.encoding} text. {advice}.") from error
     except (*files.READ_FAILURES, duckdb.IOException, duckdb.InvalidInputException) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{path}: cannot be read ({cause}). Check that the file is whole.") from error

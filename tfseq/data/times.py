@@ -64,8 +64,7 @@ def _detect_formats(connection: duckdb.DuckDBPyConnection, source: str) -> list[
         return []
 
     clear, day_first = (
-        [format for format in formats if _fits_any(shapes, format)]
-        for formats in (_CLEAR_FORMATS, _DAY_FIRST_FORMATS)
+        [format for format in formats if _fits_any(shapes, format)] for formats in (_CLEAR_FORMATS, _DAY_FIRST_FORMATS)
     )
     if not day_first:
         return clear

@@ -18,9 +18,7 @@ class Evaluation:
         """A heading, then a row of percentages for each name."""
         titles = {"recall": "Recall", "mrr": "MRR", "ndcg": "NDCG", "coverage": "Coverage"}
         heading = ["", *(f"{title}@{self.cutoff}" for title in titles.values())]
-        return [heading] + [
-            [name, *(f"{100 * row[key]:.2f}" for key in titles)] for name, row in self.figures.items()
-        ]
+        return [heading] + [[name, *(f"{100 * row[key]:.2f}" for key in titles)] for name, row in self.figures.items()]
 
     def __str__(self) -> str:
         lines = [f"{row[0]:<20}" + "".join(f"{cell:>13}" for cell in row[1:]) for row in self.table()]

@@ -18,8 +18,9 @@ def lift_objections(judged: Evaluation, min_lift: float) -> list[str]:
 
 def explain_low_lift(judged: Evaluation, min_lift: float) -> str:
     model, popularity = (judged.figures[name]["mrr"] for name in ("model", "popularity"))
+    needed = popularity + min_lift
     return (
-        f"its MRR@{judged.cutoff} on the newest clicks is {model:.4f}, and must be at least {popularity + min_lift:.4f}: "
+        f"its MRR@{judged.cutoff} on the newest clicks is {model:.4f}, and must be at least {needed:.4f}: "
         "that of the most clicked items plus gate.min_lift. Check with `tfseq inspect` that the log "
         "is read as you mean it, train on more events, or lower gate.min_lift"
     )
@@ -44,15 +45,10 @@ def export_objections(exported: Ranker) -> list[str]:
     unused = tf.constant(["", ""])
     answers = [
         exported.signatures["serving_default"](history=history),
-        exported.signatures["recommend"](
-            history=history, exclude=unused, candidates=unused, k=tf.constant([1, 1])
-        ),
+        exported.signatures["recommend"](history=history, exclude=unused, candidates=unused, k=tf.constant([1, 1])),
     ]
     if any(
-        (answer["items"][:, 0].numpy() == b"").any() or not np.isfinite(answer["scores"]).all()
-        for answer in answers
+        (answer["items"][:, 0].numpy() == b"").any() or not np.isfinite(answer["scores"]).all() for answer in answers
     ):
-        return [
-            "its export gives no recommendation, or scores that are not finite. Lower model.learning_rate"
-        ]
+        return ["its export gives no recommendation, or scores that are not finite. Lower model.learning_rate"]
     return []

@@ -61,9 +61,7 @@ class SessionGRU(keras.layers.Layer):
         proposal = tf.tanh(for_proposal + tf.matmul(reset * state, self.proposal_kernel))
         return state + update * (proposal - state)
 
-    def call(
-        self, inputs: tf.Tensor, state: tf.Tensor, is_start: tf.Tensor, training: bool = False
-    ) -> tf.Tensor:
+    def call(self, inputs: tf.Tensor, state: tf.Tensor, is_start: tf.Tensor, training: bool = False) -> tf.Tensor:
         """The state after each click [steps * lanes, units].
 
         Args:

@@ -31,15 +31,11 @@ class Baseline:
 
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
         places = ends[:, None] - 1 - tf.range(self.max_history)
-        return tf.gather(
-            tf.concat([[UNKNOWN], clicks], 0), tf.where(places >= starts[:, None], places + 1, 0)
-        )
+        return tf.gather(tf.concat([[UNKNOWN], clicks], 0), tf.where(places >= starts[:, None], places + 1, 0))
 
     def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
         def score(histories: tf.Tensor) -> tf.Tensor:
-            scores = tf.numpy_function(
-                lambda rows: np.asarray(self.scores(rows), np.float32), [histories], tf.float32
-            )
+            scores = tf.numpy_function(lambda rows: np.asarray(self.scores(rows), np.float32), [histories], tf.float32)
             return tf.ensure_shape(scores, [None, len(self.vocabulary)])
 
         return score
@@ -116,9 +112,7 @@ class BPRMatrixFactorisation(Baseline):
 
         super().__init__(train)
         # One thread, because several make the result differ from run to run.
-        model = BayesianPersonalizedRanking(
-            factors, learning_rate=0.05, iterations=30, num_threads=1, random_state=0
-        )
+        model = BayesianPersonalizedRanking(factors, learning_rate=0.05, iterations=30, num_threads=1, random_state=0)
         model.fit(sparse.csr_matrix(self.membership), show_progress=False)
         self._vectors, self._biases = model.item_factors[:, :-1].copy(), model.item_factors[:, -1]
 

@@ -77,9 +77,7 @@ class GRU4Rec(LaneModel):
             raise InputError("GRU4Rec has its own loss and metrics: choose the loss with GRU4Rec(loss=...)")
         if optimizer is None:
             settings = self.settings
-            optimizer = SparseAdagrad(
-                settings.learning_rate, settings.momentum, settings.epsilon, settings.row_wise
-            )
+            optimizer = SparseAdagrad(settings.learning_rate, settings.momentum, settings.epsilon, settings.row_wise)
         super().compile(optimizer, jit_compile=jit_compile and not kwargs.get("run_eagerly"), **kwargs)
 
     def batches(self, sessions: Sessions) -> tf.data.Dataset:
@@ -135,9 +133,7 @@ class GRU4Rec(LaneModel):
 
         def read_one_click(remaining: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
             under_way = tf.reduce_sum(tf.cast(lengths >= remaining, tf.int32))
-            outputs = self.item_space.input_gain * self._embed(
-                tf.gather(clicks, ends_in_order[:under_way] - remaining)
-            )
+            outputs = self.item_space.input_gain * self._embed(tf.gather(clicks, ends_in_order[:under_way] - remaining))
             new_states = []
             for layer, state in zip(self.gru_layers, states, strict=True):
                 outputs = layer.step(layer.project(outputs), _pad_rows(state, under_way))
@@ -160,6 +156,14 @@ class GRU4Rec(LaneModel):
         lengths = tf.reduce_sum(tf.cast(is_click, tf.int32), axis=1)
         ends = tf.cumsum(lengths)
         return self.encode(histories[is_click], ends - tf.minimum(lengths, self.max_history), ends)
+
+    def make_predict_function(self, force: bool = False) -> Any:
+        # The shapes in `encode` follow the data, which XLA cannot compile.
+        jit_compile, self.jit_compile = self.jit_compile, False
+        try:
+            return super().make_predict_function(force)
+        finally:
+            self.jit_compile = jit_compile
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -103,9 +103,7 @@ class LaneModel(keras.Model):
         count = tf.reduce_sum(tf.cast(update.is_scored, summed_loss.dtype))
         self._loss_mean.update_state(tf.math.divide_no_nan(summed_loss, count), count)
 
-    def _loop(
-        self, block: Lanes, body: Callable[[Lanes, States], States], kept_states: list[keras.Variable]
-    ) -> None:
+    def _loop(self, block: Lanes, body: Callable[[Lanes, States], States], kept_states: list[keras.Variable]) -> None:
         if not isinstance(block, Lanes) or block.inputs.shape[-1] != kept_states[0].shape[0]:
             raise InputError("fit and evaluate take this model's own batches: pass model.batches(sessions)")
         _, states = tf.while_loop(

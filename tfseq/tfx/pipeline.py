@@ -28,9 +28,7 @@ def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_A
         examples, stats_options=tfdv.StatsOptions(use_sketch_based_topk_uniques=True), exclude_splits=held_out
     )
     statistics = statistics_gen.outputs["statistics"]
-    schema_gen = tfx.components.SchemaGen(
-        statistics, infer_feature_shape=False, exclude_splits=[records.VALIDATION]
-    )
+    schema_gen = tfx.components.SchemaGen(statistics, infer_feature_shape=False, exclude_splits=[records.VALIDATION])
     schema = schema_gen.outputs["schema"]
     example_validator = tfx.components.ExampleValidator(statistics, schema)
     both_splits = [records.TRAIN, records.VALIDATION]

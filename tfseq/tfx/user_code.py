@@ -37,10 +37,7 @@ def run_fn(arguments: FnArgs) -> None:
         pa.array(transformed.vocabulary_by_name(name), pa.string()) for name in (_TRAIN_ITEMS, _ALL_ITEMS)
     )
     split = Split(
-        *(
-            examples.read_transformed(files, all_ids)
-            for files in (arguments.train_files, arguments.eval_files)
-        )
+        *(examples.read_transformed(files, all_ids) for files in (arguments.train_files, arguments.eval_files))
     )
     fit_candidate(
         Config.model_validate(arguments.custom_config),

@@ -35,9 +35,7 @@ def recommend_for_log(ranker: Ranker, log: Log, k: int, exclude_seen: bool) -> I
     for start in range(0, len(names), size):
         history = tf.constant(histories[start : start + size].to_pylist())
         unused = tf.fill(history.shape, "")
-        answer = ranker.recommend(
-            history, history if exclude_seen else unused, unused, tf.fill(history.shape, k)
-        )
+        answer = ranker.recommend(history, history if exclude_seen else unused, unused, tf.fill(history.shape, k))
         items, scores, status = (answer[name].numpy() for name in ("items", "scores", "status"))
         rows, places = np.nonzero(scores > NO_SCORE)
         columns = [

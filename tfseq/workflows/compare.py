@@ -17,9 +17,7 @@ from tfseq.workflows.layout import Run
 from tfseq.workflows.prepare import Prepared
 
 
-def compare(
-    config: Config, prepared: Prepared, served: Path, cutoff: int, with_baselines: bool
-) -> Evaluation:
+def compare(config: Config, prepared: Prepared, served: Path, cutoff: int, with_baselines: bool) -> Evaluation:
     """The `served` model on the test sessions; without any, its judged twin on the validation slice."""
     train, validation = prepared.split
     if prepared.test is not None:

@@ -62,6 +62,4 @@ class _EpochRecorder(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         seconds = time.monotonic() - self._started
-        self.epochs.append(
-            {"loss": logs["loss"], "seconds": seconds, "clicks_per_second": self._clicks / seconds}
-        )
+        self.epochs.append({"loss": logs["loss"], "seconds": seconds, "clicks_per_second": self._clicks / seconds})

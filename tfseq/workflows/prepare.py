@@ -36,9 +36,7 @@ def prepare(config: Config) -> Prepared:
         test_log = load_log(data.test_events, data)
         not_events = find_files(data.test_events)
         if not len(test_log.sessions):
-            raise InputError(
-                f"{data.test_events}: no session has two clicks, so there is nothing to test on."
-            )
+            raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
     if not data.events.resolve().is_relative_to(config.output.resolve()):
         not_events.append(config.output)
     log = load_log(data.events, data, not_events)
@@ -55,6 +53,4 @@ def prepare(config: Config) -> Prepared:
 def _check_writable(output: Path) -> None:
     existing = next(path for path in (output, *output.parents) if path.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise InputError(
-            f"{output}: cannot write here, as {existing} is not a writable folder. Change `output`."
-        )
+        raise InputError(f"{output}: cannot write here, as {existing} is not a writable folder. Change `output`.")

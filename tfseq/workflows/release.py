@@ -23,9 +23,7 @@ def review(candidate: Candidate, validation: Sessions) -> Review:
     """Measures the judged export, and checks that the final one is sound and no worse."""
     judged = evaluate(saved_model.load(candidate.judged), validation)
     final = saved_model.load(candidate.final)
-    return Review(
-        judged, gate.export_objections(final) or gate.final_objections(evaluate(final, validation), judged)
-    )
+    return Review(judged, gate.export_objections(final) or gate.final_objections(evaluate(final, validation), judged))
 
 
 def publish(candidate: Candidate, run: Run) -> int:

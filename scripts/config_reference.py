@@ -1,0 +1,49 @@
+"""Prints docs/config.md, made from the settings classes."""
+
+import ast
+import inspect
+import itertools
+import json
+import typing
+
+from tfseq.config import Config, DataSettings, GateSettings
+from tfseq.data.settings import Columns
+from tfseq.recipes import GRU4REC_RECIPES, GRU4RecSettings
+from tfseq.settings import Settings
+
+INTRODUCTION = """# Config
+
+A config is a YAML file. Only `data.events` and `output` are required, and an unknown key is an error.
+Relative paths are relative to the config file."""
+
+
+def docstrings(settings: type[Settings]) -> dict[str, str]:
+    """The string under each field. Pydantic can read these too, but at every start of the program."""
+    found = {}
+    for owner in (base for base in settings.__mro__ if issubclass(base, Settings)):
+        for field, below in itertools.pairwise(ast.parse(inspect.getsource(owner)).body[0].body):
+            if isinstance(field, ast.AnnAssign) and isinstance(below, ast.Expr):
+                found[field.target.id] = below.value.value
+    return found
+
+
+def section(title: str, settings: type[Settings], defaults: dict[str, dict]) -> str:
+    lines = [f"## {title}", "", f"| Setting | {' | '.join(defaults)} | Meaning |", "|---" * (len(defaults) + 2) + "|"]
+    meanings = docstrings(settings)
+    for name, field in settings.model_fields.items():
+        if isinstance(field.default, Settings) or name not in meanings:
+            continue
+        meaning = meanings[name]
+        if typing.get_origin(field.annotation) is typing.Literal:
+            meaning += f" One of {', '.join(f'`{choice}`' for choice in typing.get_args(field.annotation))}."
+        values = [column.get(name, field.default) for column in defaults.values()]
+        cells = ["required" if field.is_required() else json.dumps(value).strip('"') for value in values]
+        lines.append(f"| `{name}` | {' | '.join(cells)} | {meaning} |")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    recipes = {f"In `{name}`": {"recipe": name, **values} for name, values in sorted(GRU4REC_RECIPES.items())}
+    plain = {"Top level": Config, "data": DataSettings, "data.columns": Columns, "gate": GateSettings}
+    sections = [section(title, settings, {"Default": {}}) for title, settings in plain.items()]
+    print(INTRODUCTION, *sections, section("model", GRU4RecSettings, recipes), sep="\n\n")
