@@ -27,13 +27,15 @@ def compare_losses_of_2016(train: tfseq.Sessions, test: tfseq.Sessions, seed: in
     # Each loss has settings of its own, and a softmax needs scores that are not squeezed by tanh.
     variants = {
         "top1": {},
-        "bpr": {"dropout_hidden": 0.2, "learning_rate": 0.05, "momentum": 0.2},
-        "cross-entropy": {"batch_size": 500, "dropout_hidden": 0.0, "score_activation": "none"},
+        "bpr": {"loss": "bpr", "dropout_hidden": 0.2, "learning_rate": 0.05, "momentum": 0.2},
+        "CE": {"loss": "cross-entropy", "batch_size": 500, "dropout_hidden": 0.0, "score_activation": "none"},
     }
+    # Those rates suit a log 64 times as long, so the two slow ones also run at BPR's.
+    variants |= {f"{name}, lr 0.05": variants[name] | {"learning_rate": 0.05} for name in ("top1", "CE")}
     figures = {}
-    for loss, changes in variants.items():
-        evaluation = measure(train, test, {"recipe": "paper-2016", "loss": loss, "seed": seed, **changes})
-        figures[f"GRU, {loss}"] = evaluation.figures["model"]
+    for name, changes in variants.items():
+        evaluation = measure(train, test, {"recipe": "paper-2016", "seed": seed, **changes})
+        figures[f"GRU, {name}"] = evaluation.figures["model"]
     figures["popularity"] = evaluation.figures["popularity"]
     return beside_baselines(replace(evaluation, figures=figures), train, test)
 

@@ -16,7 +16,7 @@ from benchmarks.sets import SETS, authors_settings
 from tfseq.data.lanes import Lanes
 
 
-def write_step(step: Callable, blocks: list[Lanes], path: Path) -> None:
+def write_step(step: Callable, blocks: list[dict[str, Lanes]], path: Path) -> None:
     compiled = tf.function(step, jit_compile=True)
     concrete = compiled.get_concrete_function(blocks[0])
     program = compiled.experimental_get_compiler_ir(blocks[0])
@@ -24,12 +24,13 @@ def write_step(step: Callable, blocks: list[Lanes], path: Path) -> None:
     state = [values.get(id(captured), captured).numpy() for captured in concrete.captured_inputs]
     # Which output is the new value of which argument.
     aliases = re.findall(r"\{(\d+)\}: \((\d+),", program("hlo").partition("\n")[0])
+    lanes = [block for batch in blocks for block in batch.values()]
     np.savez_compressed(
         path,
         *state,
         program=program("stablehlo"),
         aliases=np.array(aliases, int),
-        **{name: np.stack(parts) for name, parts in zip(Lanes._fields, zip(*blocks, strict=True), strict=True)},
+        **{name: np.stack(parts) for name, parts in zip(Lanes._fields, zip(*lanes, strict=True), strict=True)},
         first_loss=compiled(blocks[0])["loss"],
     )
 

@@ -34,7 +34,7 @@ class DataSettings(LogSettings):
 
 class GateSettings(Settings):
     min_lift: float = 0.0
-    """A model is served only if its MRR@20 (0 to 1) exceeds popularity's by this much. -1 passes all."""
+    """A model is served only if its MRR@20 (0 to 1) exceeds popularity's by more than this. It may be negative."""
 
 
 class Config(Settings):

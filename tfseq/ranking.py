@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfseq import metrics
 from tfseq.data.vocabulary import SEPARATOR, UNKNOWN, Vocabulary
+from tfseq.top_k import pad_columns, top_k
 
 DEFAULT_K = 20
 MAX_K = 1000
@@ -36,7 +37,10 @@ class SequenceModel(Protocol):
         """A query for each history `clicks[start:end]` of item indices. A history may be empty."""
 
     def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
-        """A function from queries to their scores [queries, items], for the weights as they are now."""
+        """A function from queries to their scores [queries, items], for the weights as they are now.
+
+        It saves a copy if the scores already come as wide as `pad_columns` makes them.
+        """
 
 
 class Ranker(tf.Module):
@@ -96,9 +100,9 @@ class Ranker(tf.Module):
         def rank_chunk(index: tf.Tensor, ranks: tf.TensorArray, shown: tf.TensorArray) -> tuple:
             rows = slice(index * chunk, (index + 1) * chunk)
             scores = self._scores(queries[rows], starts[rows] == ends[rows])
-            best = tf.math.top_k(scores, width)
-            rank = metrics.ranks(best.values, tf.gather(scores, columns[rows], batch_dims=1))
-            return index + 1, ranks.write(index, rank), shown.write(index, best.indices[:, :cutoff])
+            best_scores, best_items = top_k(scores, width, self._item_count)
+            rank = metrics.ranks(best_scores, tf.gather(scores, columns[rows], batch_dims=1))
+            return index + 1, ranks.write(index, rank), shown.write(index, best_items[:, :cutoff])
 
         chunks = tf.size(targets) // chunk + 1
         arrays = [tf.TensorArray(tf.int32, chunks, infer_shape=False) for _ in range(2)]
@@ -124,10 +128,10 @@ class Ranker(tf.Module):
         return self._encode(clicks, tf.maximum(starts, ends - self._max_history), ends)
 
     def _scores(self, queries: tf.Tensor, is_empty: tf.Tensor) -> tf.Tensor:
-        scores = self._score(queries)
+        scores = pad_columns(self._score(queries))
         return tf.cond(
             tf.reduce_any(is_empty),
-            lambda: tf.where(is_empty[:, None], self.popularity, scores),
+            lambda: tf.where(is_empty[:, None], pad_columns(self.popularity[None]), scores),
             lambda: scores,
         )
 
@@ -168,11 +172,11 @@ class Ranker(tf.Module):
         self, scores: tf.Tensor, k: tf.Tensor, status: tf.Tensor, width: int | None = None
     ) -> dict[str, tf.Tensor]:
         columns = tf.maximum(tf.reduce_max(k), 0) if width is None else width
-        best = tf.math.top_k(scores, tf.minimum(columns, self._item_count))
+        best_scores, best_items = top_k(scores, tf.minimum(columns, self._item_count), self._item_count)
         padding = [[0, 0], [0, tf.maximum(columns - self._item_count, 0)]]
-        values = tf.pad(best.values, padding, constant_values=NO_SCORE)
+        values = tf.pad(best_scores, padding, constant_values=NO_SCORE)
         is_shown = (values > NO_SCORE) & (tf.range(columns) < k[:, None])
-        items = tf.where(is_shown, tf.gather(self.ids, tf.pad(best.indices, padding)), "")
+        items = tf.where(is_shown, tf.gather(self.ids, tf.pad(best_items, padding)), "")
         return {
             "items": tf.ensure_shape(items, [None, width]),
             "scores": tf.ensure_shape(tf.where(is_shown, values, NO_SCORE), [None, width]),

@@ -53,7 +53,7 @@ class GRU4RecSettings(Settings):
     """How a click enters the GRU: as 1-of-N, by its own embedding, or by its output vector."""
     embedding_size: PositiveInt | None = None
     """Width of the `separate` embedding. Left out, that of the first layer."""
-    units: tuple[PositiveInt, ...] = Field((100,), min_length=1)
+    units: tuple[PositiveInt, ...] = Field(default=(100,), min_length=1)
     """Width of the GRU layer, or a list of widths for stacked layers."""
     scoring: Literal["dot", "cosine"] = "dot"
     """State times item vector plus a bias, or a scaled cosine with a shortcut from the last click."""
@@ -71,7 +71,7 @@ class GRU4RecSettings(Settings):
     """Whether the other lanes' targets are negatives."""
     n_sample: NonNegativeInt = 2048
     """Negatives sampled for each step and shared by all lanes."""
-    sample_alpha: float = Field(0.75, ge=0, le=2)
+    sample_alpha: float = Field(default=0.75, ge=0, le=2)
     """Negatives are sampled in proportion to their count raised to this power."""
     batch_size: PositiveInt = 32
     """Lanes: sessions that are followed side by side."""
@@ -91,9 +91,9 @@ class GRU4RecSettings(Settings):
     """Whether Adagrad keeps one accumulator for each table row, not one for each number."""
     epochs: PositiveInt = 10
     """Passes over the log."""
-    max_history: int = Field(200, ge=1, le=10_000)
+    max_history: int = Field(default=200, ge=1, le=10_000)
     """A history is answered from this many of its newest known ids."""
-    seed: int | None = Field(None, ge=0, lt=2**31)
+    seed: int | None = Field(default=None, ge=0, lt=2**31)
     """Fixes the weights, negatives and dropout. Left out: 0 in a run, Keras' global seed in Python."""
 
     @pydantic.model_validator(mode="before")

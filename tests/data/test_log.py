@@ -12,6 +12,7 @@ events = st.lists(
     st.tuples(st.sampled_from("uvw"), st.sampled_from("abc"), st.integers(0, 25).map(lambda n: EPOCH + 600 * n)),
     min_size=1,
     max_size=25,
+    unique=True,
 )
 
 

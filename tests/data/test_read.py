@@ -171,8 +171,10 @@ def test_a_stray_quote_in_a_tab_separated_file_is_text(tmp_path):
 
 
 BAD = {
-    "no row has": "",
-    "no row has a session": "session,item,time\n",
+    "no events": "",
+    "holds no events": "session,item,time\n",
+    "most have no item": "session,item,time\n1,,1\n",
+    "shared between users": "user,session,item,time\n" + "".join(f"{n // 2},1,a,{n}\n" for n in range(8)),
     "no item column.*'thing'": text("session,thing,time"),
     "could be 'item_id' or 'sku'": "session,item_id,sku,time\n1,a,b,1\n",
     "data.header": text().partition("\n")[2],
@@ -201,4 +203,17 @@ def test_other_bad_sources(tmp_path):
     with pytest.raises(InputError, match="path or a"):
         read_log([1, 2])
     with pytest.raises(InputError, match=r"data\.time_format"):
-        read(tmp_path, text(), time_format="%Q")
+        read(tmp_path, text(), time_format="%d %Q")
+
+
+def test_a_date_column_and_a_time_of_day(tmp_path):
+    assert_is_clean(read(tmp_path, text("session,item,Date,Time", spell=lambda time: f"{time:%d/%m/%Y,%H:%M:%S}")))
+
+
+def test_dates_as_numbers_lose_no_click_and_stay_one_global_time(tmp_path):
+    log = read(tmp_path, "user,item,date\n" + "".join(f"u,{item},2024010{day}\n" for day in (1, 2) for item in "aba"))
+    assert (log.sessions.to_lists().to_pylist(), log.summary.time_kind) == ([list("abaaba")], "order")
+
+
+def test_a_databases_null_is_no_session(tmp_path):
+    assert_is_clean(read(tmp_path, text() + "NULL,a,1\nNULL,b,2\n\\N,a,3\n"), {"no_session": 3})

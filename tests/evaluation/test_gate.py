@@ -28,3 +28,8 @@ def test_one_weight_that_is_not_finite_is_refused(shop, trained, tmp_path):
     table = broken.item_space.table
     table.assign(tf.tensor_scatter_nd_update(table.value, [[table.shape[0] - 1, 0]], [math.nan]))
     assert "not all finite" in reviewed(tmp_path, trained, broken, shop.validation).final_objections[0]
+
+
+def test_a_tie_with_popularity_is_no_pass(trained):
+    only_misses = tfseq.Recommender(trained).evaluate(tfseq.Sessions.from_lists([["maps-3", "unknown"]]))
+    assert gate.lift_objections(only_misses, 0)

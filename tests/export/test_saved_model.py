@@ -6,7 +6,7 @@ import sys
 import pytest
 from tensorflow.core.protobuf import saved_model_pb2
 
-from tfseq import InputError, Recommender
+from tfseq import InputError, Recommender, export_model
 
 IN_A_SESSION = """
 import json, sys, tensorflow as tf
@@ -53,3 +53,8 @@ def test_a_newer_format_is_refused(exported, tmp_path):
     (copy / "assets.extra/tfseq.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="newer tfseq"):
         Recommender.load(copy)
+
+
+def test_an_export_is_never_overwritten(trained, exported):
+    with pytest.raises(InputError, match="not empty"):
+        export_model(trained, exported)

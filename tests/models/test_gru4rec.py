@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfseq import GRU4Rec, InputError, Recommender, Sessions
+from tfseq import GRU4Rec, InputError, Recommender, Sessions, Vocabulary
 from tfseq.data import lanes
 
 SMALL = {"units": 16, "batch_size": 16, "n_sample": 32}
@@ -154,3 +154,17 @@ def test_foreign_batches_and_losses_are_refused(shop):
         model.fit(np.zeros((4, 3)), np.zeros(4), verbose=0)
     with pytest.raises(InputError, match="own loss"):
         model.compile(loss="mse")
+
+
+def test_weights_and_batches_of_another_vocabulary_are_refused(shop, tmp_path):
+    vocabulary = shop.train.vocabulary
+    model, twin = (GRU4Rec(vocabulary, **SMALL) for _ in range(2))
+    other = GRU4Rec(Vocabulary(vocabulary.ids[::-1], vocabulary.counts[::-1]), **SMALL)
+    model.save_weights(tmp_path / "model.weights.h5")
+    twin.load_weights(tmp_path / "model.weights.h5")
+    np.testing.assert_array_equal(twin.item_matrix(), model.item_matrix())
+    with pytest.raises(ValueError, match="another vocabulary"):
+        other.load_weights(tmp_path / "model.weights.h5")
+    for wrong in (model.batches(shop.train), shop.train):
+        with pytest.raises(ValueError, match=r"model\.batches"):
+            other.fit(wrong, shuffle=False, verbose=0)

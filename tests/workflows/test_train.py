@@ -74,6 +74,9 @@ def test_a_test_file_inside_the_events_folder_is_not_trained_on(first, copy):
     assert prepare(load_config(copy, ["data.events=."])).facts.train_clicks == first[1].data.train_clicks
     with pytest.raises(InputError, match="test data"):
         prepare(load_config(copy, ["data.test_events=clicks.csv"]))
+    (copy.parent / "part.csv").write_text("".join((copy.parent / "clicks.csv").read_text().splitlines(True)[:9]))
+    with pytest.raises(InputError, match="100% of these test events"):
+        prepare(load_config(copy, ["data.test_events=part.csv"]))
 
 
 def test_the_report_keeps_users_text_as_text(first, tmp_path):

@@ -1,5 +1,6 @@
 """The command line: arguments and printing only. Commands import the heavy libraries when they run."""
 
+import io
 import sys
 
 import typer
@@ -23,6 +24,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except TfseqError as error:

@@ -22,6 +22,8 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
     prepared = prepare(config)
     log, run = prepared.facts.log, Run(config.output)
     say(f"Read {log.events:,} events, {log.sessions:,} sessions and {log.items:,} items")
+    if "user" in log.columns and log.time_kind != "clock":
+        say("Its times give order only, so each user is one session")
     if log.dropped:
         say("Dropped rows: " + ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in log.dropped.items()))
     with chatter_to(run.log_file):

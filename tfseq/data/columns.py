@@ -29,7 +29,7 @@ def names_a_log(names: Sequence[str], wanted: Columns) -> int:
 
 
 def choose_columns(names: Sequence[str], wanted: Columns, source: str) -> dict[str, int]:
-    """The place among `names` of the item, the time, the session or else the user, and any order."""
+    """The place among `names` of the item, the time, the session or else the user, any order, and any helpers."""
     by_session = wanted.session or (not wanted.user and _matches("session", names, wanted))
     chosen = {}
     for role in ("session" if by_session else "user", "item", "time", "order"):
@@ -43,7 +43,16 @@ def choose_columns(names: Sequence[str], wanted: Columns, source: str) -> dict[s
             raise InputError(f"{source}: {_missing(role, names, wanted)}")
     if len(set(chosen.values())) < len(chosen):
         raise InputError(f"{source}: one column is given two roles. Check data.columns.")
-    return chosen
+    return chosen | _helpers(names, wanted, chosen)
+
+
+def _helpers(names: Sequence[str], wanted: Columns, chosen: dict[str, int]) -> dict[str, int]:
+    """A user column by which to check session ids that nobody has vouched for, and a date for a time of day."""
+    found = {
+        "owner": _matches("user", names, wanted) if "session" in chosen and not wanted.session else [],
+        "date": [place for place, name in enumerate(names) if _plain(name) in _LAST_RESORT_NAMES["time"]],
+    }
+    return {role: places[0] for role, places in found.items() if places and places[0] not in chosen.values()}
 
 
 def _matches(role: str, names: Sequence[str], wanted: Columns) -> list[int]:

@@ -17,7 +17,6 @@ from tfseq.data.read import Events, read_events
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import LogSettings
 from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
-from tfseq.data.vocabulary import SEPARATOR
 from tfseq.errors import InputError
 
 
@@ -54,10 +53,10 @@ class Split(NamedTuple):
     def digest(self) -> str:
         """Equal for splits with the same clicks, however their ids are numbered."""
         vocabulary = self.train.followed_by(self.validation).vocabulary
-        digest = hashlib.sha256(SEPARATOR.join(vocabulary.ids.to_pylist()).encode())
+        digest = hashlib.sha256(vocabulary.digest.encode())
         for sessions in self:
             for array in (sessions.indexed_by(vocabulary).items, sessions.lengths, sessions.context):
-                digest.update(array.astype(np.int32))
+                digest.update(array.astype(np.int32).data)
         return digest.hexdigest()
 
 
@@ -97,6 +96,17 @@ class Log:
             )
         return split
 
+    def share_also_in(self, other: "Log") -> float:
+        """The share of these events that `other` has too, with the same session, item and time."""
+        own, others = (log._events_between(self.times.min(), self.times.max()) for log in (self, other))
+        return len(own.join(others, own.column_names, join_type="left semi")) / len(own)
+
+    def _events_between(self, first: int, last: int) -> pa.Table:
+        sessions = self.all_sessions
+        events = np.flatnonzero((first <= self.times) & (self.times <= last))
+        names = self.names.take(np.searchsorted(sessions.offsets, events, side="right") - 1)
+        return pa.table({"name": names, "item": sessions.ids.take(sessions.items[events]), "time": self.times[events]})
+
     def _cut_time(self, share: float, max_targets: int | None) -> float:
         times = self.times[self.all_sessions.target_events()]
         if not len(times) or times.min() == times.max():
@@ -130,18 +140,17 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
 
         has_clock = counts["last_time"] >= FIRST_CLOCK_TIME
         frame = prepare.complete_events(frame)
-        # Where times are whole minutes or days, equal rows may well be separate clicks.
-        if counts["finer_than_minutes"] or not has_clock:
-            frame = prepare.without_duplicates(frame)
         is_cut = has_clock and "user" in events.columns
-        ordered = prepare.in_sessions(frame, settings.session_gap_minutes if is_cut else None)
-        table = ordered.collect("pyarrow").to_native()
+        gap = settings.session_gap_minutes if is_cut else None
+        table = prepare.in_sessions(prepare.without_duplicates(frame), gap).collect("pyarrow").to_native()
+        if len(table) < complete_count and "order" not in events.columns and _is_coarse(table):
+            table = prepare.in_sessions(frame, gap).collect("pyarrow").to_native()
 
     starts, times = np.flatnonzero(table["is_first"].to_numpy()), table["time"].to_numpy()
     sessions = Sessions.from_clicks(table["item"], np.diff(starts, append=len(table)))
     dropped["duplicate"] = complete_count - len(table)
     dropped["single_click_session"] = int((sessions.lengths == 1).sum())
-    restarts = not has_clock and np.mean(times[starts] == times[0]) > 0.5
+    restarts = times[0] <= MICROSECONDS and not has_clock and np.mean(times[starts] == times[0]) > 0.5
     summary = Summary(
         events=counts["events"],
         sessions=len(sessions) if is_cut else counts["keys"],
@@ -155,6 +164,12 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         dropped={reason: count for reason, count in dropped.items() if count},
     )
     return Log(sessions, table["name"].drop_null().combine_chunks(), times, summary)
+
+
+def _is_coarse(ordered: pa.Table) -> bool:
+    """Whether different clicks of a session often share a time. Then equal rows may be separate clicks too."""
+    ties = (np.diff(ordered["time"].to_numpy()) == 0)[~ordered["is_first"].to_numpy()[1:]]
+    return bool(ties.sum() > 0.1 * len(ties))
 
 
 def _refuse_if_unreadable(events: Events, dropped: dict[str, int], complete_count: int, max_share: float) -> None:
@@ -172,9 +187,9 @@ def _refuse_if_unreadable(events: Events, dropped: dict[str, int], complete_coun
             )
         raise InputError(f"{events.source}: {cause}, or raise data.max_unreadable_share to skip them.")
     if not complete_count:
-        raise InputError(
-            f"{events.source}: no row has a session or user, an item and a time. Check the file and data.columns."
-        )
+        reason = max(dropped, key=dropped.__getitem__).replace("_", " ")
+        cause = f"no row can be used; most have {reason}" if rows else "it holds no events"
+        raise InputError(f"{events.source}: {cause}. Check the file and data.columns.")
 
 
 def _readable(time: int, has_clock: bool) -> str | float:

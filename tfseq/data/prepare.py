@@ -27,7 +27,6 @@ def census(events: Frame) -> dict[str, int]:
         "no_item": key & ~item,
         "no_time": key & item & ~time & ~_has("spelt_time"),
         "unreadable_time": key & item & ~time & _has("spelt_time"),
-        "finer_than_minutes": (nw.col("time") % (60 * MICROSECONDS) != 0) | _has("sequence"),
     }
     totals = events.select(
         **{name: condition.cast(nw.Int64).sum() for name, condition in conditions.items()},

@@ -96,29 +96,48 @@ def _add_table(events: Events, table: duckdb.DuckDBPyRelation, settings: LogSett
 def _append(
     events: Events, rows: duckdb.DuckDBPyRelation, names: dict[str, str], settings: LogSettings, source: str
 ) -> None:
-    """`rows` has the columns key, item, time and perhaps order. They go by place: no name enters the SQL."""
-    events.columns = events.columns or names
+    """`rows` has the columns key, item and time, then any others. They go by place: no name enters the SQL."""
+    place = {role: f"#{number}" for number, role in enumerate(names, 1)}
+    if "owner" in names:
+        _refuse_shared_sessions(rows, place["owner"], names, source)
+    events.columns = events.columns or {role: name for role, name in names.items() if role not in ("owner", "date")}
     if ("session" in names) != ("session" in events.columns):
         raise InputError(f"{source}: only some of the files have a session column. Set data.columns.")
-    for name, kind in zip(names.values(), rows.types, strict=True):
+    for name, kind in zip(names.values(), rows.types[:3], strict=False):
         if kind.id in ("list", "array", "struct", "map"):
             raise InputError(f"{source}: column {name!r} holds nested values. Give the log one row an event.")
     key_kind, item_kind, time_kind = (kind.id for kind in rows.types[:3])
     time, spelt_time = "text_time(moment)", "CASE WHEN time IS NULL THEN moment END"
     moment = _as_text("#3", time_kind)
+    if "date" in names:
+        is_time_of_day = f"regexp_matches({moment}, '^[0-9]{{1,2}}:')"
+        moment = f"CASE WHEN {is_time_of_day} THEN trim({place['date']}::VARCHAR) || ' ' || {moment} ELSE {moment} END"
     if time_kind.startswith(("timestamp", "date")):
         moment, time, spelt_time = "#3::TIMESTAMPTZ", "moment_time(moment)", "NULL"
     elif settings.time_format:
         time = "NULL::BIGINT"
-    sequence = "try_cast(#4 AS DOUBLE)" if "order" in names else "NULL"
+    sequence = f"try_cast({place['order']} AS DOUBLE)" if "order" in names else "NULL"
+    # How databases export a missing value. As a session id it would join strangers.
+    key = f"nullif(nullif({_as_text('#1', key_kind)}, 'NULL'), '\\N')"
     typed = rows.project(
-        f"""{_as_text("#1", key_kind)} AS key, {_as_text("#2", item_kind)} AS item, {moment} AS moment,
+        f"""{key} AS key, {_as_text("#2", item_kind)} AS item, {moment} AS moment,
             {sequence} AS sequence"""
     )
     timed = typed.project(f"*, {time} AS time").project(f"key, item, time, {spelt_time}, sequence")
     [(first_row,)] = events.connection.execute("SELECT count(*) FROM events").fetchall()
     timed.insert_into("events")
     _refuse_unusable_ids(events.connection, first_row, source)
+
+
+def _refuse_shared_sessions(rows: duckdb.DuckDBPyRelation, owner: str, names: dict[str, str], source: str) -> None:
+    """Session numbers that restart for each user would merge strangers. Two users may be one who logged in."""
+    sessions = rows.project(f"#1 AS key, {owner} AS owner").filter("key IS NOT NULL")
+    sizes = sessions.aggregate("count(*) AS size, count(DISTINCT owner) AS owners", "key")
+    if sizes.aggregate("sum(size) FILTER (owners > 2) > sum(size) / 2").fetchall() == [(True,)]:
+        raise InputError(
+            f"{source}: the values of {names['session']!r} are shared between users. Set data.columns.user to "
+            f"{names['owner']!r} to cut each user's events at pauses, or data.columns.session to take them as they are."
+        )
 
 
 def _as_text(column: str, kind: str) -> str:

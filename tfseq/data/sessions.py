@@ -24,7 +24,7 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Sessions:
     """Sessions, oldest first, each with its clicks in order.
 
@@ -51,6 +51,10 @@ class Sessions:
         encoded = pa.table({"id": clicks})["id"].dictionary_encode().combine_chunks()
         context = np.minimum(lengths, 1) if context is None else context
         return cls(encoded.dictionary.cast(pa.string()), encoded.indices.to_numpy(), lengths, context)
+
+    def __repr__(self) -> str:
+        # Keras shows this when it is given sessions to fit on.
+        return f"<{len(self):,} sessions, {len(self.items):,} clicks; fit and evaluate take model.batches(sessions)>"
 
     def __len__(self) -> int:
         return len(self.lengths)

@@ -29,8 +29,8 @@ class LogSettings(Settings):
     """The column names of a text file that has no header line."""
     encoding: Literal["utf-8", "utf-16", "cp1252", "latin-1"] = "utf-8"
     """Of text files."""
-    time_format: str | None = None
-    """A strptime pattern such as `%d/%m/%Y %H:%M`, for times that can be read in two ways."""
+    time_format: str | None = Field(default=None, pattern="%-?[djcx]")
+    """A strptime pattern with a day in it, such as `%d/%m/%Y %H:%M`, for times that can be read in two ways."""
     session_gap_minutes: PositiveFloat = 30.0
     """A longer pause starts a new session, when the log has users and no sessions."""
     max_unreadable_share: float = Field(0.05, ge=0, le=1)

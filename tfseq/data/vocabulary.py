@@ -1,6 +1,8 @@
 """The items that a model knows."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +33,11 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for vocabularies that number the same ids alike."""
+        return hashlib.sha256(SEPARATOR.join(self.ids.to_pylist()).encode()).hexdigest()
 
     def indices(self, ids: pa.Array) -> np.ndarray:
         """The index of each raw id, or UNKNOWN."""

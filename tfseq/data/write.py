@@ -16,6 +16,7 @@ from tfseq.errors import InputError
 @contextlib.contextmanager
 def atomically(path: Path) -> Iterator[Path]:
     """Gives a draft path. The file or folder written there becomes `path`, whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".incoming-", dir=path.parent) as staging:
         yield (draft := Path(staging, "draft"))
         draft.replace(path)

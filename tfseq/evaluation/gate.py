@@ -6,21 +6,21 @@ import tensorflow as tf
 from tfseq.evaluation.figures import Evaluation
 from tfseq.ranking import Ranker
 
-# Scores are float32, and Evaluator sums them in another order. Both allow this much, so both agree.
+# Figures this close are equal: Evaluator sums float32 in another order than we do.
 ROUNDING = 1e-6
 
 
 def lift_objections(judged: Evaluation, min_lift: float) -> list[str]:
     """On clicks that it has not seen, the model must beat a list of the most clicked items."""
     lift = judged.figures["model"]["mrr"] - judged.figures["popularity"]["mrr"]
-    return [] if lift >= min_lift - ROUNDING else [explain_low_lift(judged, min_lift)]
+    return [] if lift >= min_lift + ROUNDING else [explain_low_lift(judged, min_lift)]
 
 
 def explain_low_lift(judged: Evaluation, min_lift: float) -> str:
     model, popularity = (judged.figures[name]["mrr"] for name in ("model", "popularity"))
     needed = popularity + min_lift
     return (
-        f"its MRR@{judged.cutoff} on the newest clicks is {model:.4f}, and must be at least {needed:.4f}: "
+        f"its MRR@{judged.cutoff} on the newest clicks is {model:.4f}, and must be above {needed:.4f}: "
         "that of the most clicked items plus gate.min_lift. Check with `tfseq inspect` that the log "
         "is read as you mean it, train on more events, or lower gate.min_lift"
     )

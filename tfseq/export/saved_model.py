@@ -7,6 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from tfseq import metrics
+from tfseq.data.write import atomically
+from tfseq.errors import InputError
 from tfseq.export.versions import read_manifest, write_manifest
 from tfseq.ranking import Ranker, SequenceModel
 
@@ -17,7 +19,10 @@ EXAMPLE_FEATURES = {
 
 
 def export_model(model: SequenceModel, folder: str | Path, about: Mapping[str, Any] | None = None) -> None:
-    """Writes `model` to `folder` for TF Serving. `about` goes into its manifest."""
+    """Writes `model` to a new `folder` for TF Serving. `about` goes into its manifest."""
+    folder = Path(folder)
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder}: this is not empty. Export to a new folder, such as the next version's.")
     ranker = Ranker(model)
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
@@ -32,9 +37,10 @@ def export_model(model: SequenceModel, folder: str | Path, about: Mapping[str, A
     # Only the weights that scoring reads: no optimiser, sampler or lane state.
     ranker.weights = list(ranker.recommend.get_concrete_function().variables)
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(ranker, str(folder), signatures, options)
     facts = {"items": len(model.vocabulary), "max_history": model.max_history}
-    write_manifest(Path(folder), facts | dict(about or {}))
+    with atomically(folder) as draft:
+        tf.saved_model.save(ranker, str(draft), signatures, options)
+        write_manifest(draft, facts | dict(about or {}))
 
 
 def load(folder: Path) -> Ranker:

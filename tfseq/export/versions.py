@@ -37,4 +37,4 @@ def find_model(path: Path) -> Path:
     for serving in (path / "serving", path):
         if numbers := versions(serving):
             return serving / str(numbers[-1])
-    raise InputError(f"{path}: there is no served model here. Run `tfseq train` or `tfseq pipeline` first.")
+    raise InputError(f"{path}: there is no SavedModel here. `tfseq train` or `tfseq pipeline` makes one.")

@@ -62,14 +62,14 @@ class SampledLoss(keras.layers.Layer):
         activation = tf.tanh if settings.score_activation == "tanh" else tf.identity
         positive = activation(tf.reduce_sum(queries * item_vectors(targets), axis=1)) - own_correction
         negative = activation(tf.matmul(queries, vectors, transpose_b=True)) - correction
-        loss = {
+        by_name: dict[str, Callable[..., tf.Tensor]] = {
             "bpr": losses.bpr,
             "top1": losses.top1,
             "top1-max": losses.top1_max,
             "bpr-max": functools.partial(losses.bpr_max, bpreg=settings.bpreg, elu_param=settings.elu_param),
             "cross-entropy": losses.cross_entropy,
-        }[settings.loss]
-        return tf.reduce_sum(weights * loss(positive, negative, mask))
+        }
+        return tf.reduce_sum(weights * by_name[settings.loss](positive, negative, mask))
 
     def _correction(self, items: tf.Tensor, alpha: float) -> tf.Tensor:
         """logQ for items that were drawn in proportion to `count ** alpha`. Only a softmax needs it."""

@@ -19,6 +19,7 @@ from tfseq.models.lane_model import LaneModel, States
 from tfseq.noise import dropout
 from tfseq.optimizers import SparseAdagrad
 from tfseq.recipes import GRU4RecSettings
+from tfseq.top_k import pad_columns
 
 FORMAT_VERSION = 1
 
@@ -35,10 +36,12 @@ class GRU4Rec(LaneModel):
         settings: `recipe`, and any other field of `GRU4RecSettings`.
     """
 
+    jit_compile: bool
+
     def __init__(self, vocabulary: Vocabulary, name: str = "gru4rec", **settings: Any) -> None:
         chosen = GRU4RecSettings.parse(settings, "GRU4Rec")
-        super().__init__([(chosen.batch_size, units) for units in chosen.units], name=name)
-        self.vocabulary, self.settings = vocabulary, chosen
+        super().__init__(vocabulary, [(chosen.batch_size, units) for units in chosen.units], name=name)
+        self.settings = chosen
         # keras.utils.set_random_seed seeds the `random` module.
         seeds = random.Random(random.getrandbits(31) if chosen.seed is None else chosen.seed)
         self.seed_generator = keras.random.SeedGenerator(seeds.getrandbits(31))
@@ -84,11 +87,7 @@ class GRU4Rec(LaneModel):
         """`sessions` as `fit` and `evaluate` take them. One batch is a block of many updates."""
         settings = self.settings
         indexed = sessions.indexed_by(self.vocabulary)
-        lanes = lay_out(indexed, settings.batch_size, settings.gradient_steps, settings.max_history)
-        # There is nothing to tune, and an epoch's end would wait for the tuner's thread to wake.
-        options = tf.data.Options()
-        options.autotune.enabled = False
-        return tf.data.Dataset.from_tensor_slices(lanes).with_options(options)
+        return self.as_batches(lay_out(indexed, settings.batch_size, settings.gradient_steps, settings.max_history))
 
     def grown(self, vocabulary: Vocabulary) -> Self:
         """A copy for another vocabulary, ready to train on. Items are matched by raw id; new ones start afresh."""
@@ -119,7 +118,7 @@ class GRU4Rec(LaneModel):
         return self.item_space.vectors(tf.range(len(self.vocabulary)))
 
     def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
-        columns = tf.Variable(tf.transpose(self.item_matrix()), trainable=False)
+        columns = tf.Variable(pad_columns(tf.transpose(self.item_matrix())), trainable=False)
         return lambda queries: tf.matmul(queries, columns)
 
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
@@ -180,7 +179,9 @@ class GRU4Rec(LaneModel):
         if config["format_version"] > FORMAT_VERSION:
             raise InputError("this model was saved by a newer tfseq: upgrade tfseq to load it")
         counts = np.array(config["counts"].split(SEPARATOR), np.int64)
-        return cls(Vocabulary(config["ids"].split(SEPARATOR), counts), config["name"], **config["settings"])
+        # A setting that is newer than the file takes its plain default, not what the recipe has become.
+        settings = GRU4RecSettings.model_construct(**config["settings"])
+        return cls(Vocabulary(config["ids"].split(SEPARATOR), counts), config["name"], **dict(settings))
 
 
 def _pad_rows(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

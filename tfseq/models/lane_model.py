@@ -1,5 +1,6 @@
 """Makes stock `model.fit` fast: each Keras batch is a block of updates that runs as one XLA loop."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -9,10 +10,11 @@ import tensorflow as tf
 
 from tfseq import metrics
 from tfseq.data.lanes import Lanes
-from tfseq.data.vocabulary import UNKNOWN
+from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
 from tfseq.optimizers import is_table
 
+Batch = dict[str, Lanes]
 States = list[tf.Tensor]  # [lanes, units] for each recurrent layer
 
 
@@ -23,8 +25,12 @@ class LaneModel(keras.Model):
         state_shapes: [lanes, units] of each recurrent layer.
     """
 
-    def __init__(self, state_shapes: Sequence[tuple[int, int]], **kwargs: Any) -> None:
+    def __init__(self, vocabulary: Vocabulary, state_shapes: Sequence[tuple[int, int]], **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.vocabulary = vocabulary
+        # Weights and batches mean nothing under another numbering of the items, so both carry this mark.
+        self._mark = int(vocabulary.digest[:7], 16)
+        self._stored_mark = self.add_weight((), keras.initializers.Constant(self._mark), "int32", trainable=False)
         # Sessions run on from one block into the next. Validation must not disturb training's states.
         self._train_states, self._test_states = (
             [self.add_weight(shape, "zeros", trainable=False, name=name) for shape in state_shapes]
@@ -41,27 +47,44 @@ class LaneModel(keras.Model):
         """[items, width]. An item's score is its row times the query."""
         raise NotImplementedError
 
+    def as_batches(self, lanes: Lanes) -> tf.data.Dataset:
+        # There is nothing to tune, and an epoch's end would wait for the tuner's thread to wake.
+        options = tf.data.Options()
+        options.autotune.enabled = False
+        # The mark is a key, which is known when a step is traced. A compiled step cannot check a value.
+        return tf.data.Dataset.from_tensor_slices({str(self._mark): lanes}).with_options(options)
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        # Keras skips this for a model with its own `compile`, and would load it without its optimiser's state.
+        self.compile(**keras.saving.deserialize_keras_object(config))
+        self.optimizer.build(self.trainable_weights)
+
+    def load_own_variables(self, store: Any) -> None:
+        super().load_own_variables(store)
+        if int(self._stored_mark) != self._mark:
+            raise InputError("these weights belong to another vocabulary: load the whole model from a .keras file")
+
     @property
     def metrics(self) -> list[keras.Metric]:
         return [self._loss_mean, *self._gain_means]
 
-    def train_step(self, block: Lanes) -> dict[str, tf.Tensor]:
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         weights = self.trainable_weights
 
         def learn(update: Lanes, states: States) -> States:
             with tf.GradientTape() as tape:
                 loss, _, states = self.forward(update, states, training=True)
                 # Idle lanes count in the mean, so that the last clicks of an epoch weigh no more than others.
-                batch_mean = self.optimizer.scale_loss(loss / update.inputs.shape.num_elements())
+                batch_mean = self.optimizer.scale_loss(loss / math.prod(update.inputs.shape))
             # Tables are only ever gathered from, so their gradients come as slices.
             self.optimizer.apply(tape.gradient(batch_mean, [weight.value for weight in weights]), weights)
             self._track_loss(loss, update)
             return states
 
-        self._loop(block, learn, self._train_states)
+        self._loop(batch, learn, self._train_states)
         return {"loss": self._loss_mean.result()}
 
-    def test_step(self, block: Lanes) -> dict[str, tf.Tensor]:
+    def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         item_matrix = self.item_matrix()
 
         def measure(update: Lanes, states: States) -> States:
@@ -74,7 +97,7 @@ class LaneModel(keras.Model):
             self._track_loss(loss, update)
             return states
 
-        self._loop(block, measure, self._test_states)
+        self._loop(batch, measure, self._test_states)
         return self.get_metrics_result()
 
     def get_metrics_result(self) -> dict[str, tf.Tensor]:
@@ -85,8 +108,7 @@ class LaneModel(keras.Model):
     def take_weights_from(self, other: Self, old_rows: np.ndarray) -> None:
         """Continues where `other` stopped, optimiser included. Table row i comes from its row `old_rows[i]`."""
         self.compile_from_config(other.get_compile_config())
-        for model in (self, other):
-            model.optimizer.build(model.trainable_weights)
+        other.optimizer.build(other.trainable_weights)
         pairs = zip(
             [*self.trainable_weights, *self.optimizer.variables],
             [*other.trainable_weights, *other.optimizer.variables],
@@ -103,8 +125,9 @@ class LaneModel(keras.Model):
         count = tf.reduce_sum(tf.cast(update.is_scored, summed_loss.dtype))
         self._loss_mean.update_state(tf.math.divide_no_nan(summed_loss, count), count)
 
-    def _loop(self, block: Lanes, body: Callable[[Lanes, States], States], kept_states: list[keras.Variable]) -> None:
-        if not isinstance(block, Lanes) or block.inputs.shape[-1] != kept_states[0].shape[0]:
+    def _loop(self, batch: Batch, body: Callable[[Lanes, States], States], kept_states: list[keras.Variable]) -> None:
+        block = batch.get(str(self._mark)) if isinstance(batch, dict) else None
+        if block is None or block.inputs.shape[-1] != kept_states[0].shape[0]:
             raise InputError("fit and evaluate take this model's own batches: pass model.batches(sessions)")
         _, states = tf.while_loop(
             lambda index, _: index < tf.shape(block.inputs)[0],

@@ -88,7 +88,7 @@ def _eval_config(min_lift: float) -> tfma.EvalConfig:
         metric = tfma.MetricConfig(class_name="MeanPrediction", **threshold)
         return tfma.MetricsSpec(output_names=[output], metrics=[metric], example_weights={"weighted": True})
 
-    bound = tfma.GenericValueThreshold(lower_bound={"value": min_lift - gate.ROUNDING})
+    bound = tfma.GenericValueThreshold(lower_bound={"value": min_lift + gate.ROUNDING})
     # An example is a session, so it weighs as much as it has predictions. A label must be named, but is not used.
     model = tfma.ModelSpec(
         model_type="tf_generic",

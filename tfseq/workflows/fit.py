@@ -22,7 +22,8 @@ def fit_candidate(
 ) -> None:
     """Fills `candidate`. Its judged model has seen nothing of the validation slice, not even its items."""
     about = {"config": config.model_dump(mode="json"), "data_digest": split.digest()}
-    judged = GRU4Rec(train_items, **config.model.model_dump() | {"seed": config.model.seed or 0})
+    settings: dict[str, Any] = config.model.model_dump() | {"seed": config.model.seed or 0}
+    judged = GRU4Rec(train_items, **settings)
     logger.info("Training on %s clicks", f"{split.train.target_count:,}")
     history = {"judged": _fit(judged, split.train, config.model.epochs)}
     export_model(judged, candidate.judged, about)

@@ -40,6 +40,12 @@ def prepare(config: Config) -> Prepared:
     if not data.events.resolve().is_relative_to(config.output.resolve()):
         not_events.append(config.output)
     log = load_log(data.events, data, not_events)
+    # A few may agree by chance, where both files count their sessions and times from the start.
+    if test_log and (share := test_log.share_also_in(log)) > 0.1:
+        raise InputError(
+            f"{data.test_events}: {share:.0%} of these test events are in data.events too, so the model would be "
+            "tested on what it learnt. Remove them from one of the two."
+        )
     split = log.split(data.validation_share, data.max_validation_clicks)
     facts = DataFacts(
         log=log.summary,

@@ -31,7 +31,6 @@ def publish(candidate: Candidate, run: Run) -> int:
     version = max([0, *versions(run.serving), *versions(run.models)]) + 1
     # TF Serving loads a version as soon as it sees one, so that comes last, and in one rename.
     for source, folder in ((candidate.kept, run.models), (candidate.final, run.serving)):
-        folder.mkdir(exist_ok=True)
         with atomically(folder / str(version)) as draft:
             shutil.copytree(source, draft)
     return version

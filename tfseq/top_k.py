@@ -1,0 +1,28 @@
+"""Exact top-k over a large catalogue, at a fraction of the cost of `tf.math.top_k` on a CPU."""
+
+import tensorflow as tf
+
+_BLOCK = 32
+
+
+def pad_columns(matrix: tf.Tensor) -> tf.Tensor:
+    """Widens a matrix with a column for each item to what `top_k` needs."""
+    missing = -matrix.shape[1] % _BLOCK
+    return tf.pad(matrix, [[0, 0], [0, missing]]) if missing else matrix
+
+
+def top_k(scores: tf.Tensor, k: tf.Tensor, item_count: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `tf.math.top_k(scores[:, :item_count], k)`, ties included. `scores` is as wide as `pad_columns` makes it.
+
+    The best k scores lie in the k blocks with the highest maxima, and a maximum is cheap to take.
+    """
+    block_count = -(-item_count // _BLOCK)
+    blocks = tf.reshape(scores, [tf.shape(scores)[0], block_count, _BLOCK])
+    # The last block's maximum may be padding, so that block is always searched.
+    best_blocks = tf.math.top_k(tf.reduce_max(blocks, axis=2)[:, :-1], tf.minimum(k, block_count - 1)).indices
+    searched = tf.pad(tf.sort(best_blocks), [[0, 0], [0, 1]], constant_values=block_count - 1)
+    values = tf.reshape(
+        tf.gather(blocks, searched, batch_dims=1), [tf.shape(scores)[0], tf.shape(searched)[1] * _BLOCK]
+    )
+    best = tf.math.top_k(values[:, : tf.shape(values)[1] - (-item_count % _BLOCK)], k)
+    return best.values, tf.gather(searched, best.indices // _BLOCK, batch_dims=1) * _BLOCK + best.indices % _BLOCK
