@@ -1,5 +1,6 @@
 """Times the files of `stablehlo_export.py` on JAX's first device: `python stablehlo_run.py FILE...`."""
 
+import json
 import re
 import sys
 import time
@@ -21,11 +22,19 @@ def donating(program: str, aliases: np.ndarray) -> str:
     return head + main + rest
 
 
+def spell_out_booleans(constant: re.Match) -> str:
+    """TensorFlow packs boolean constants into bits, which newer parsers refuse."""
+    shape = [int(size) for size in constant[2].split("x")]
+    bits = np.unpackbits(np.frombuffer(bytes.fromhex(constant[1]), np.uint8), count=np.prod(shape), bitorder="little")
+    return f"dense<{json.dumps(bits.astype(bool).reshape(shape).tolist())}> : tensor<{constant[2]}xi1>"
+
+
 def measure(path: str) -> None:
     saved, device = dict(np.load(path)), jax.devices()[0]
     program = donating(str(saved["program"]), saved["aliases"])
     # TensorFlow leaves one op of an older dialect. A conversion to the same type is also a copy.
     program = program.replace("mhlo.copy", "stablehlo.convert")
+    program = re.sub(r'dense<"0x([0-9A-F]+)"> : tensor<([0-9x]+)xi1>', spell_out_booleans, program)
     executable = backend.get_backend().compile_and_load(program, [device])
     state = [jax.device_put(value) for name, value in saved.items() if name.startswith("arr_")]
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from tfseq.errors import InputError as InputError
     from tfseq.export.saved_model import export_model as export_model
     from tfseq.models.gru4rec import GRU4Rec as GRU4Rec
+    from tfseq.models.rare import RARE as RARE
+    from tfseq.models.rare_checkpoint import import_rare_checkpoint as import_rare_checkpoint
     from tfseq.recommender import Recommender as Recommender
     from tfseq.tfrs_index import to_tfrs_index as to_tfrs_index
 
@@ -24,6 +26,8 @@ _MODULES = {
     "InputError": "errors",
     "export_model": "export.saved_model",
     "GRU4Rec": "models.gru4rec",
+    "RARE": "models.rare",
+    "import_rare_checkpoint": "models.rare_checkpoint",
     "Recommender": "recommender",
     "to_tfrs_index": "tfrs_index",
 }
@@ -39,3 +43,4 @@ def __getattr__(name: str) -> Any:
 # `keras.saving.load_model` finds only classes that have been imported.
 if "keras" in sys.modules:
     __getattr__("GRU4Rec")
+    __getattr__("RARE")

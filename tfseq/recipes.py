@@ -1,4 +1,4 @@
-"""GRU4Rec's settings, and the named recipes that fill them in."""
+"""The models' settings, and the named recipes that fill them in."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
@@ -120,3 +120,22 @@ class GRU4RecSettings(Settings):
         if self.loss == "tfrs-retrieval" and not (in_batch and self.score_activation == "none"):
             raise ValueError("loss 'tfrs-retrieval' needs in_batch_negatives true and score_activation 'none'")
         return self
+
+
+class RARESettings(Settings):
+    """The authors' model, and the paper's ablations of it."""
+
+    recipe: Literal["original"]
+    """The authors' Keras code, exactly."""
+    cell: Literal["lstm", "gru", "rnn"] = "lstm"
+    """Of both encoders."""
+    encoders: Literal["both", "generic", "specific"] = "both"
+    """The generic encoder gives its last state; the specific one attends over all its states."""
+    units: PositiveInt = 128
+    """Width of each encoder."""
+    tower_units: tuple[PositiveInt, ...] = Field(default=(128, 64), min_length=1)
+    """Widths of the layers of each tower."""
+    history_length: PositiveInt = 12
+    """How many of the last articles read are the input."""
+    vector_size: PositiveInt = 300
+    """Width of an article's vector."""

@@ -21,8 +21,6 @@ from tfseq.optimizers import SparseAdagrad
 from tfseq.recipes import GRU4RecSettings
 from tfseq.top_k import pad_columns
 
-FORMAT_VERSION = 1
-
 
 @keras.saving.register_keras_serializable("tfseq")
 class GRU4Rec(LaneModel):
@@ -165,9 +163,7 @@ class GRU4Rec(LaneModel):
             self.jit_compile = jit_compile
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            "name": self.name,
+        return super().get_config() | {
             "settings": self.settings.model_dump(mode="json"),
             # Strings, because Keras would walk a list element by element.
             "ids": SEPARATOR.join(self.vocabulary.ids.to_pylist()),
@@ -176,12 +172,8 @@ class GRU4Rec(LaneModel):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        if config["format_version"] > FORMAT_VERSION:
-            raise InputError("this model was saved by a newer tfseq: upgrade tfseq to load it")
-        counts = np.array(config["counts"].split(SEPARATOR), np.int64)
-        # A setting that is newer than the file takes its plain default, not what the recipe has become.
-        settings = GRU4RecSettings.model_construct(**config["settings"])
-        return cls(Vocabulary(config["ids"].split(SEPARATOR), counts), config["name"], **dict(settings))
+        vocabulary = Vocabulary(config["ids"].split(SEPARATOR), np.array(config["counts"].split(SEPARATOR), np.int64))
+        return cls(vocabulary, config["name"], **cls.stored_settings(config, GRU4RecSettings))
 
 
 def _pad_rows(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

@@ -12,13 +12,14 @@ from tfseq import metrics
 from tfseq.data.lanes import Lanes
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
+from tfseq.models.base import Model
 from tfseq.optimizers import is_table
 
 Batch = dict[str, Lanes]
 States = list[tf.Tensor]  # [lanes, units] for each recurrent layer
 
 
-class LaneModel(keras.Model):
+class LaneModel(Model):
     """A recurrent model that trains on blocks of `Lanes`. A subclass says what one update computes.
 
     Args:
@@ -53,11 +54,6 @@ class LaneModel(keras.Model):
         options.autotune.enabled = False
         # The mark is a key, which is known when a step is traced. A compiled step cannot check a value.
         return tf.data.Dataset.from_tensor_slices({str(self._mark): lanes}).with_options(options)
-
-    def compile_from_config(self, config: dict[str, Any]) -> None:
-        # Keras skips this for a model with its own `compile`, and would load it without its optimiser's state.
-        self.compile(**keras.saving.deserialize_keras_object(config))
-        self.optimizer.build(self.trainable_weights)
 
     def load_own_variables(self, store: Any) -> None:
         super().load_own_variables(store)
