@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--pytorch", nargs=2, type=Path, metavar=("PYTHON", "CHECKOUT"), required=True)
     parser.add_argument("--tensorflow", nargs=2, type=Path, metavar=("PYTHON", "CHECKOUT"))
     parser.add_argument("--settings-of", nargs="+", choices=list(SETS), default=list(SETS))
-    parser.add_argument("--every", type=int, default=5, help="train on every n-th session")
+    parser.add_argument("--every", type=int, default=10, help="train on every n-th session")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     runners: dict[str, Callable[[Path, GRU4RecSettings], float]] = {

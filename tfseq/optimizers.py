@@ -55,51 +55,60 @@ class SparseAdagrad(keras.optimizers.Optimizer):
     def update_step(self, gradient: Any, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
         index = self._get_variable_index(variable)
         learning_rate = tf.cast(learning_rate, variable.dtype)
-        rows, is_leader = None, 1.0
-        if isinstance(gradient, tf.IndexedSlices):
-            rows = gradient.indices
-            gradient, is_leader = _sum_repeats(gradient, self._leaders[index].value)
+        rows = (
+            _Rows(gradient, self._leaders[index].value) if isinstance(gradient, tf.IndexedSlices) else _Whole(gradient)
+        )
 
-        def read(slot: tf.Variable) -> tf.Tensor:
-            return slot if rows is None else tf.gather(slot, rows)
-
-        def add(slot: tf.Variable, change: tf.Tensor) -> None:
-            self.assign_add(slot, change if rows is None else tf.IndexedSlices(change, rows))
-
-        # All reads come before any write, so that the writes can run side by side.
         accumulator = self._accumulators[index].value
-        square = tf.square(gradient)
+        square = tf.square(rows.from_leaders(rows.gradient))
         if accumulator.shape != variable.shape:
             square = tf.reduce_mean(square, axis=1, keepdims=True)
-        total = read(accumulator) + square
-        step = gradient * (-learning_rate * tf.math.rsqrt(total + self.epsilon))
+        total = rows.read(accumulator) + square
+        self.assign(accumulator, rows.placed(total))
+        step = rows.gradient * (-learning_rate * tf.math.rsqrt(total + self.epsilon))
         if self.momentum:
             velocity = self._velocities[index].value
-            previous = is_leader * read(velocity)
-            step += self.momentum * previous
-            add(velocity, step - previous)
-        add(variable, step)
-        if rows is None:
-            accumulator.assign(total)
-        else:
-            # Of a repeated row's totals, the leader's is the largest.
-            accumulator.scatter_max(tf.IndexedSlices(total, rows))
+            step += self.momentum * rows.is_leader * rows.read(velocity)
+            self.assign(velocity, rows.placed(rows.from_leaders(step)))
+        self.assign_add(variable, rows.placed(step))
 
     def get_config(self) -> dict[str, Any]:
         own = {"momentum": self.momentum, "epsilon": self.epsilon, "row_wise": self.row_wise}
         return super().get_config() | own
 
 
-def _sum_repeats(gradient: tf.IndexedSlices, leaders: tf.Variable) -> tuple[tf.Tensor, tf.Tensor]:
-    """Sums the slices of each row into one of them, its leader, and leaves zeros in the others.
+class _Rows:
+    """The rows that a sparse gradient names. Of a repeated row's slices, one leads: it gets their sum, the rest 0.
 
     `tf.unique` has no static shape and sorting is slow. Instead every slice writes its place into
     its row of `leaders`, and whichever write lands last has elected the leader.
     """
-    count = tf.shape(gradient.indices)[0]
-    places = tf.range(count)
-    leaders.scatter_update(tf.IndexedSlices(places, gradient.indices))
-    leader = tf.gather(leaders, gradient.indices)
-    sums = tf.math.unsorted_segment_sum(gradient.values, leader, count)
-    is_leader = tf.cast(leader == places, sums.dtype)
-    return sums, tf.reshape(is_leader, [-1] + [1] * (sums.shape.rank - 1))
+
+    def __init__(self, gradient: tf.IndexedSlices, leaders: tf.Variable) -> None:
+        self._rows = gradient.indices
+        count = tf.shape(self._rows)[0]
+        leaders.scatter_update(self.placed(tf.range(count)))
+        self._leader = self.read(leaders)
+        self.gradient = tf.math.unsorted_segment_sum(gradient.values, self._leader, count)
+        is_leader = tf.cast(self._leader == tf.range(count), self.gradient.dtype)
+        self.is_leader = tf.reshape(is_leader, [-1] + [1] * (self.gradient.shape.rank - 1))
+
+    def read(self, variable: tf.Variable) -> tf.Tensor:
+        return tf.gather(variable, self._rows)
+
+    def from_leaders(self, values: tf.Tensor) -> tf.Tensor:
+        """Equal for all slices of a row, so that it does not matter which of their writes lands last."""
+        return tf.gather(values, self._leader)
+
+    def placed(self, values: tf.Tensor) -> tf.IndexedSlices:
+        return tf.IndexedSlices(values, self._rows)
+
+
+class _Whole:
+    """As `_Rows`, for a dense gradient."""
+
+    is_leader = 1.0
+    read = from_leaders = placed = staticmethod(tf.convert_to_tensor)
+
+    def __init__(self, gradient: tf.Tensor) -> None:
+        self.gradient = gradient
