@@ -8,7 +8,7 @@ import typing
 
 from tfseq.config import Config, DataSettings, GateSettings
 from tfseq.data.settings import Columns
-from tfseq.recipes import GRU4REC_RECIPES, GRU4RecSettings
+from tfseq.recipes import GRU4REC_RECIPES, GRU4RecSettings, RARESettings
 from tfseq.settings import Settings
 
 INTRODUCTION = """# Config
@@ -46,4 +46,5 @@ if __name__ == "__main__":
     recipes = {f"In `{name}`": {"recipe": name, **values} for name, values in sorted(GRU4REC_RECIPES.items())}
     plain = {"Top level": Config, "data": DataSettings, "data.columns": Columns, "gate": GateSettings}
     sections = [section(title, settings, {"Default": {}}) for title, settings in plain.items()]
-    print(INTRODUCTION, *sections, section("model", GRU4RecSettings, recipes), sep="\n\n")
+    sections += [section("model", GRU4RecSettings, recipes), section("tfseq.RARE", RARESettings, {"Default": {}})]
+    print(INTRODUCTION, *sections, sep="\n\n")

@@ -38,6 +38,7 @@ def test_every_component_ran_and_is_in_the_metadata_store(piped):
     store = metadata_store.MetadataStore(connection)
     assert {context.name.removeprefix("tfseq.") for context in store.get_contexts_by_type("node")} == COMPONENTS
     assert {execution.last_known_state for execution in store.get_executions()} == {proto.Execution.COMPLETE}
+    assert metrics["anomalies"] == []
     assert set(metrics["seconds"]) == COMPONENTS
     assert len((result.stdout + result.stderr).splitlines()) < 35
 

@@ -12,10 +12,8 @@ from tfseq.errors import InputError
 from tfseq.export.versions import read_manifest, write_manifest
 from tfseq.ranking import Ranker, SequenceModel
 
-EXAMPLE_FEATURES = {
-    "items": tf.io.RaggedFeature(tf.string, row_splits_dtype=tf.int32),
-    "context": tf.io.FixedLenFeature([], tf.int64),
-}
+# The features of a session's `tf.train.Example`: its raw ids, and how many of the last are targets.
+ITEMS, PREDICTIONS = "items", "predictions"
 
 
 def export_model(model: SequenceModel, folder: str | Path, about: Mapping[str, Any] | None = None) -> None:
@@ -51,10 +49,14 @@ def load(folder: Path) -> Ranker:
 
 def _session_means(ranker: Ranker, examples: tf.Tensor) -> dict[str, tf.Tensor]:
     """For TFX's Evaluator: from serialized sessions to each one's mean figures [batch, 1]."""
-    parsed = tf.io.parse_example(examples, EXAMPLE_FEATURES)
-    lengths = parsed["items"].row_lengths()
-    context = tf.clip_by_value(tf.cast(parsed["context"], tf.int32), 0, lengths)
-    replayed = ranker.replay(parsed["items"].values, lengths, context, metrics.CUTOFF)
+    features = {
+        ITEMS: tf.io.RaggedFeature(tf.string, row_splits_dtype=tf.int32),
+        PREDICTIONS: tf.io.FixedLenFeature([], tf.int64),
+    }
+    parsed = tf.io.parse_example(examples, features)
+    lengths = parsed[ITEMS].row_lengths()
+    context = lengths - tf.clip_by_value(tf.cast(parsed[PREDICTIONS], tf.int32), 0, lengths)
+    replayed = ranker.replay(parsed[ITEMS].values, lengths, context, metrics.CUTOFF)
     gains = metrics.gains(replayed["rank"])
     gains["lift"] = gains["mrr"] - metrics.gains(replayed["popularity_rank"])["mrr"]
     return {

@@ -8,11 +8,9 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfseq.data.sessions import Sessions
+from tfseq.export.saved_model import ITEMS, PREDICTIONS
 
 TRAIN, VALIDATION, TEST = "train", "eval", "test"
-ITEMS = "items"
-CONTEXT = "context"  # how many leading clicks are history only
-PREDICTIONS = "predictions"  # how many are targets
 PLACE = "place"  # in time order, which Beam does not keep
 IS_TRAIN = "is_train"
 
@@ -36,10 +34,10 @@ def serialize(sessions: Sessions, is_train: bool, first_place: int = 0) -> Itera
     features = example.features.feature
     features[IS_TRAIN].int64_list.value.append(int(is_train))
     items = features[ITEMS].bytes_list.value
-    context, predictions, place = (features[name].int64_list.value for name in (CONTEXT, PREDICTIONS, PLACE))
+    predictions, place = (features[name].int64_list.value for name in (PREDICTIONS, PLACE))
     lists = sessions.to_lists().cast(pa.large_list(pa.binary())).to_pylist()
     for number, (ids, given) in enumerate(zip(lists, sessions.context.tolist(), strict=True), first_place):
-        items[:], context[:], predictions[:], place[:] = ids, [given], [len(ids) - given], [number]
+        items[:], predictions[:], place[:] = ids, [len(ids) - given], [number]
         yield example.SerializeToString()
 
 
@@ -57,9 +55,9 @@ def read_transformed(patterns: Sequence[str], ids: pa.Array) -> Sessions:
 
 def _read(patterns: Sequence[str], kind: tf.DType) -> tuple[np.ndarray, ...]:
     number = tf.io.FixedLenFeature([], tf.int64)
-    features = {ITEMS: tf.io.RaggedFeature(kind), CONTEXT: number, PLACE: number}
+    features = {ITEMS: tf.io.RaggedFeature(kind), PREDICTIONS: number, PLACE: number}
     records = tf.data.TFRecordDataset(tf.io.gfile.glob(list(patterns)), "GZIP").batch(16_384)
     parsed = (tf.io.parse_example(batch, features) for batch in records)
-    parts = [(part[ITEMS].values, part[ITEMS].row_lengths(), part[CONTEXT], part[PLACE]) for part in parsed]
-    items, lengths, context, places = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return items, lengths, context, np.argsort(places)
+    parts = [(part[ITEMS].values, part[ITEMS].row_lengths(), part[PREDICTIONS], part[PLACE]) for part in parsed]
+    items, lengths, predictions, places = (np.concatenate(column) for column in zip(*parts, strict=True))
+    return items, lengths, lengths - predictions, np.argsort(places)

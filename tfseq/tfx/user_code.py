@@ -28,7 +28,7 @@ def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, Any]:
     is_train = tf.gather(inputs[examples.IS_TRAIN].values == 1, items.indices[:, 0])
     tft.vocabulary(items.values[is_train], vocab_filename=_TRAIN_ITEMS, file_format=_FORMAT)
     indices = tft.compute_and_apply_vocabulary(items, vocab_filename=_ALL_ITEMS, file_format=_FORMAT)
-    return {examples.ITEMS: indices, **{name: inputs[name] for name in (examples.CONTEXT, examples.PLACE)}}
+    return {examples.ITEMS: indices, **{name: inputs[name] for name in (examples.PREDICTIONS, examples.PLACE)}}
 
 
 def run_fn(arguments: FnArgs) -> None:
