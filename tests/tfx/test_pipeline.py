@@ -76,20 +76,15 @@ def test_train_gives_the_same_model_without_tfx(piped):
     assert read_manifest(config.output / "serving/1")["data_digest"] == read_manifest(run / "serving/1")["data_digest"]
 
 
-def test_evaluators_refusal_stops_the_push(piped, command):
+def test_evaluators_refusal_of_a_second_run_stops_the_push(piped, command):
     config, run, _, _ = piped
-    result = command(
-        "pipeline",
-        config,
-        "--set",
-        "gate.min_lift=0.9",
-        "--set",
-        "output=refused",
-        "--set",
-        "data.test_events=null",
-    )
-    refused = run.parent / "refused"
+    result = command("pipeline", config, "--set", "gate.min_lift=0.9", "--set", "data.test_events=null")
     assert (result.returncode, "gate.min_lift" in result.stderr) == (3, True)
-    assert list(refused.glob("pipeline/Evaluator/blessing/*/NOT_BLESSED"))
-    assert not (refused / "serving").exists()
-    assert json.loads((refused / "metrics.json").read_text())["version"] is None
+    assert list(run.glob("pipeline/Evaluator/blessing/*/NOT_BLESSED"))
+    assert [version.name for version in (run / "serving").iterdir()] == ["1"]
+    assert json.loads((run / "metrics.json").read_text())["version"] is None
+
+
+def test_an_output_path_that_tfx_would_misread_is_refused(piped, command):
+    result = command("pipeline", piped[0], "--set", "output=run[2]")
+    assert (result.returncode, "pattern" in result.stderr) == (2, True)

@@ -4,7 +4,7 @@ import importlib.util
 from typing import TYPE_CHECKING
 
 from tfseq.cli.terminal import chatter_to, say
-from tfseq.errors import ModelRefusedError
+from tfseq.errors import InputError, ModelRefusedError
 
 if TYPE_CHECKING:
     from tfseq.config import Config
@@ -18,6 +18,9 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
     from tfseq.workflows.layout import Run
     from tfseq.workflows.prepare import prepare
 
+    if through_tfx and set(str(config.output)) & set("*?["):
+        raise InputError(f"{config.output}: TFX takes *, ? and [ in a path for a pattern. Change `output`.")
+    say(f"Reading {config.data.events}")
     # Before anything is written, so that bad input leaves earlier output as it was.
     prepared = prepare(config)
     log, run = prepared.facts.log, Run(config.output)

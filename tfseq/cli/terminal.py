@@ -19,7 +19,7 @@ def printable(text: str) -> str:
 
 
 def say(text: object) -> None:
-    print(printable(str(text)))
+    print(printable(str(text)), flush=True)
 
 
 def say_table(rows: Iterable[tuple[str, str]]) -> None:
