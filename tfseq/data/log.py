@@ -146,7 +146,7 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         if len(table) < complete_count and "order" not in events.columns and _is_coarse(table):
             table = prepare.in_sessions(frame, gap).collect("pyarrow").to_native()
 
-    starts, times = np.flatnonzero(table["is_first"].to_numpy()), table["time"].to_numpy()
+    starts, times = np.flatnonzero(np.diff(table["session"].to_numpy(), prepend=-1)), table["time"].to_numpy()
     sessions = Sessions.from_clicks(table["item"], np.diff(starts, append=len(table)))
     dropped["duplicate"] = complete_count - len(table)
     dropped["single_click_session"] = int((sessions.lengths == 1).sum())
@@ -168,7 +168,7 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
 
 def _is_coarse(ordered: pa.Table) -> bool:
     """Whether different clicks of a session often share a time. Then equal rows may be separate clicks too."""
-    ties = (np.diff(ordered["time"].to_numpy()) == 0)[~ordered["is_first"].to_numpy()[1:]]
+    ties = (np.diff(ordered["time"].to_numpy()) == 0)[np.diff(ordered["session"].to_numpy()) == 0]
     return bool(ties.sum() > 0.1 * len(ties))
 
 

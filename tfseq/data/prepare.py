@@ -48,7 +48,7 @@ def without_duplicates(events: Frame) -> Frame:
 
 
 def in_sessions(events: Frame, gap_minutes: float | None) -> Frame:
-    """Item, time, is_first, and the key on first clicks; sorted by session start, then click by click.
+    """Item, time, a session number, and its name on one of its rows; sorted by session start, then click by click.
 
     With `gap_minutes`, a longer pause under one key starts a new session.
     """
@@ -59,9 +59,6 @@ def in_sessions(events: Frame, gap_minutes: float | None) -> Frame:
         events = events.with_columns(visit=is_new.cast(nw.Int64))
         events = events.with_columns(nw.col("visit").cum_sum().over("key", order_by=_CLICK_ORDER))
         session.append("visit")
-    events = events.with_columns(
-        start=nw.col("time").min().over(session),
-        is_first=nw.col("row") == nw.col("row").first().over(session, order_by=_CLICK_ORDER),
-    )
-    name = nw.when(nw.col("is_first")).then(nw.col("key"))
-    return events.sort("start", "key", *_CLICK_ORDER).select("item", "time", "is_first", name=name)
+    events = events.with_columns(start=nw.col("time").min().over(session), session=nw.col("row").min().over(session))
+    name = nw.when(nw.col("row") == nw.col("session")).then(nw.col("key"))
+    return events.sort("start", "key", *_CLICK_ORDER).select("item", "time", "session", name=name)
