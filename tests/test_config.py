@@ -48,6 +48,7 @@ def test_overrides_take_the_type_of_their_setting(tmp_path):
         (MINIMAL, "model.learning_rate=nan", "model.learning_rate"),
         (MINIMAL, "model.epochs", "key.path=value"),
         (MINIMAL + "output: other\n", "model.seed=1", "'output' is given twice"),
+        ("data: x\noutput:", "model.seed=1", "data: needs indented.*\n.*output: needs a path"),
         ("data: {events: x}", "model.seed=1", "output: Field required"),
         ("a: !!python/object/apply:print [1]", "model.seed=1", "cannot be read as a YAML"),
         ("session,item,time\n1,2,3", "model.seed=1", "tfseq init"),

@@ -8,6 +8,9 @@ import pydantic
 
 from tfseq.errors import InputError
 
+# Pydantic's own words for these name Python classes.
+_PLAINER = {"path_type": "needs a path", "model_type": "needs indented `key: value` lines below it"}
+
 
 class Settings(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -28,8 +31,8 @@ class Settings(pydantic.BaseModel):
         try:
             return cls.model_validate(values, context=context)
         except pydantic.ValidationError as error:
-            problems = [
-                ": ".join(filter(None, [source, ".".join(map(str, problem["loc"])), problem["msg"]]))
-                for problem in error.errors()
-            ]
-            raise InputError("\n".join(problems).replace("Value error, ", "")) from None
+            lines = []
+            for problem in error.errors():
+                cause = _PLAINER.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+                lines.append(": ".join(filter(None, [source, ".".join(map(str, problem["loc"])), cause])))
+            raise InputError("\n".join(lines)) from None
