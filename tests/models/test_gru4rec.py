@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -103,7 +104,7 @@ def test_a_keras_file_loads_in_a_fresh_process_that_keeps_its_tf_keras(shop, tmp
         "import sys, keras, tensorflow as tf, tfseq;"
         "print(keras.saving.load_model(sys.argv[1]).settings.loss, tf.keras.Model is keras.Model)"
     )
-    environment = {"PATH": ""}
+    environment = {name: value for name, value in os.environ.items() if name != "TF_USE_LEGACY_KERAS"}
     output = subprocess.check_output([sys.executable, "-c", program, tmp_path / "model.keras"], env=environment)
     assert output.split() == [b"tfrs-retrieval", b"True"]
 
