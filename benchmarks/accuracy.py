@@ -8,8 +8,8 @@ from pathlib import Path
 
 import tfseq
 from benchmarks.sets import SETS, authors_settings, read_set
+from tfseq.evaluation import protocols
 from tfseq.evaluation.figures import Evaluation
-from tfseq.workflows.compare import beside_baselines
 
 
 def measure(train: tfseq.Sessions, test: tfseq.Sessions, settings: dict) -> Evaluation:
@@ -36,8 +36,8 @@ def compare_losses_of_2016(train: tfseq.Sessions, test: tfseq.Sessions, seed: in
     for name, changes in variants.items():
         evaluation = measure(train, test, {"recipe": "paper-2016", "seed": seed, **changes})
         figures[f"GRU, {name}"] = evaluation.figures["model"]
-    figures["popularity"] = evaluation.figures["popularity"]
-    return beside_baselines(replace(evaluation, figures=figures), train, test)
+    baselines = protocols.measure({}, test, baselines_from=train).evaluation()
+    return replace(evaluation, figures=figures | baselines.figures)
 
 
 def main() -> None:

@@ -7,8 +7,8 @@ import json
 import typing
 
 from tfseq.config import Config, DataSettings, GateSettings
-from tfseq.data.settings import Columns
-from tfseq.recipes import GRU4REC_RECIPES, GRU4RecSettings, RARESettings
+from tfseq.data.settings import ArticleColumns, Columns
+from tfseq.recipes import MODEL_SETTINGS
 from tfseq.settings import Settings
 
 INTRODUCTION = """# Config
@@ -34,8 +34,9 @@ def section(title: str, settings: type[Settings], defaults: dict[str, dict]) -> 
         if isinstance(field.default, Settings) or name not in meanings:
             continue
         meaning = meanings[name]
-        if typing.get_origin(field.annotation) is typing.Literal:
-            meaning += f" One of {', '.join(f'`{choice}`' for choice in typing.get_args(field.annotation))}."
+        for kind in (field.annotation, *typing.get_args(field.annotation)):
+            if typing.get_origin(kind) is typing.Literal:
+                meaning += f" One of {', '.join(f'`{choice}`' for choice in typing.get_args(kind))}."
         values = [column.get(name, field.default) for column in defaults.values()]
         cells = ["required" if field.is_required() else json.dumps(value).strip('"') for value in values]
         lines.append(f"| `{name}` | {' | '.join(cells)} | {meaning} |")
@@ -43,8 +44,10 @@ def section(title: str, settings: type[Settings], defaults: dict[str, dict]) -> 
 
 
 if __name__ == "__main__":
-    recipes = {f"In `{name}`": {"recipe": name, **values} for name, values in sorted(GRU4REC_RECIPES.items())}
-    plain = {"Top level": Config, "data": DataSettings, "data.columns": Columns, "gate": GateSettings}
+    plain = {"Top level": Config, "data": DataSettings, "data.columns": Columns}
+    plain |= {"data.article_columns": ArticleColumns, "gate": GateSettings}
     sections = [section(title, settings, {"Default": {}}) for title, settings in plain.items()]
-    sections += [section("model", GRU4RecSettings, recipes), section("tfseq.RARE", RARESettings, {"Default": {}})]
+    for kind, settings in MODEL_SETTINGS.items():
+        recipes = {f"In `{name}`": {"recipe": name, **values} for name, values in sorted(settings.recipes.items())}
+        sections.append(section(f"model: {kind}", settings, recipes))
     print(INTRODUCTION, *sections, sep="\n\n")

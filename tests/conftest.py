@@ -5,7 +5,7 @@ import hypothesis
 import pytest
 
 import tfseq
-from tfseq.data.demo import shop_log
+from tfseq.data.demo import news_site, shop_log
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -29,6 +29,33 @@ def trained(shop):
 def exported(trained, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     tfseq.export_model(trained, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def site():
+    """The reads and the articles of a small made-up news site."""
+    return news_site(readers=250, articles=160, days=6)
+
+
+@pytest.fixture(scope="session")
+def news(site):
+    """Its train and validation news."""
+    return tfseq.read_news(*site).split(0.2)
+
+
+@pytest.fixture(scope="session")
+def rare(news):
+    """Shared between tests: do not train or refresh it."""
+    model = tfseq.RARE(news.train, history_length=3, units=8, seed=0)
+    model.fit(model.batches(news.train), epochs=3, shuffle=False, verbose=0)
+    return model
+
+
+@pytest.fixture(scope="session")
+def rare_exported(rare, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rare")
+    tfseq.export_model(rare, folder)
     return folder
 
 

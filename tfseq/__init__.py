@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from tfseq.data.log import read_log as read_log
+    from tfseq.data.news import read_news as read_news
     from tfseq.data.sessions import Sessions as Sessions
     from tfseq.data.vocabulary import Vocabulary as Vocabulary
     from tfseq.errors import InputError as InputError
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "read_log": "data.log",
+    "read_news": "data.news",
     "Sessions": "data.sessions",
     "Vocabulary": "data.vocabulary",
     "InputError": "errors",

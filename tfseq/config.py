@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import pydantic
 import yaml
 from pydantic import Field, PositiveInt
 
-from tfseq.data.settings import LogSettings
+from tfseq.data.settings import NewsSettings
 from tfseq.errors import InputError
-from tfseq.recipes import GRU4RecSettings
+from tfseq.recipes import MODEL_SETTINGS, GRU4RecSettings, ModelSettings
 from tfseq.settings import Settings
 
 
@@ -21,11 +21,15 @@ def _from_config_folder(path: Path, info: pydantic.ValidationInfo) -> Path:
 ConfigPath = Annotated[Path, pydantic.AfterValidator(_from_config_folder)]
 
 
-class DataSettings(LogSettings):
+class DataSettings(NewsSettings):
     events: ConfigPath
     """The click log: a file, folder or glob."""
     test_events: ConfigPath | None = None
     """Sessions held out for the final figures. They are never trained or tuned on."""
+    articles: ConfigPath | None = None
+    """For `rare`: the articles, one a row, as a file, folder or glob."""
+    vectors: ConfigPath | None = None
+    """For `rare`: your own vector for each article, in place of its text."""
     validation_share: float = Field(0.1, gt=0, lt=1)
     """The newest share of the next clicks, on which a model is judged before it learns from them."""
     max_validation_clicks: PositiveInt = 50_000
@@ -34,15 +38,33 @@ class DataSettings(LogSettings):
 
 class GateSettings(Settings):
     min_lift: float = 0.0
-    """A model is served only if its MRR@20 (0 to 1) exceeds popularity's by more than this. It may be negative."""
+    """A model is served only if its MRR (0 to 1) exceeds the baseline's by more than this. It may be negative."""
+
+
+def _of_its_type(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    kind = MODEL_SETTINGS.get(str(values.get("type", "gru4rec")))
+    if kind is None:
+        raise ValueError(f"type must be one of {', '.join(MODEL_SETTINGS)}, not {values['type']!r}")
+    return kind.model_validate(values)
 
 
 class Config(Settings):
-    model: GRU4RecSettings = GRU4RecSettings()
+    model: Annotated[pydantic.SerializeAsAny[ModelSettings], pydantic.BeforeValidator(_of_its_type)] = GRU4RecSettings()
     data: DataSettings
     gate: GateSettings = GateSettings()
     output: ConfigPath
     """The folder that the run writes to."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_articles(self) -> Self:
+        if self.model.reads_news and not self.data.articles:
+            raise ValueError(f"the model {self.model.type!r} needs the articles. Set data.articles")
+        given = [name for name in ("articles", "vectors", "protocol", "live_hours") if getattr(self.data, name)]
+        if given and not self.model.reads_news:
+            raise ValueError(f"the model {self.model.type!r} takes no data.{given[0]}. Remove it, or set model.type")
+        return self
 
 
 class _StrictLoader(yaml.SafeLoader):

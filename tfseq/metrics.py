@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 CUTOFF = 20
+MISSED = tf.int32.max  # the rank of an item that the model does not know
 
 
 def ranks(scores: tf.Tensor, target_scores: tf.Tensor) -> tf.Tensor:

@@ -19,10 +19,14 @@ def random_bits(shape: Sequence[int], seed: keras.random.SeedGenerator | int) ->
     return _mix(_mix(places + key) ^ key)
 
 
+def is_kept(shape: Sequence[int], rate: float, seed: keras.random.SeedGenerator) -> tf.Tensor:
+    """A mask of which a share `rate` is false."""
+    return random_bits(shape, seed) >= tf.constant(int(rate * 2**32), tf.uint32)
+
+
 def dropout(inputs: tf.Tensor, rate: float, seed: keras.random.SeedGenerator) -> tf.Tensor:
     """Zeroes a share `rate` of `inputs`, and scales up the rest so that the mean stays."""
-    is_kept = random_bits(inputs.shape, seed) >= tf.constant(int(rate * 2**32), tf.uint32)
-    return inputs * tf.where(is_kept, tf.constant(1 / (1 - rate), inputs.dtype), 0)
+    return inputs * tf.where(is_kept(inputs.shape, rate, seed), tf.constant(1 / (1 - rate), inputs.dtype), 0)
 
 
 def _mix(bits: tf.Tensor) -> tf.Tensor:

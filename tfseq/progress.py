@@ -12,16 +12,18 @@ class Progress:
 
     def __init__(self, task: str, total: int) -> None:
         self._task, self._total, self._done = task, total, 0
-        self._started = self._last_line = time.monotonic()
+        self._last_line = time.monotonic()
+        self._first: tuple[float, int] | None = None
 
     def advance(self, amount: int = 1) -> None:
         self._done += amount
         now = time.monotonic()
-        if now - self._last_line >= _SECONDS_BETWEEN_LINES and 0 < self._done < self._total:
+        # The first step may hold a compilation, so the pace is taken from its end.
+        started, done_then = self._first = self._first or (now, self._done)
+        if now - max(self._last_line, started) >= _SECONDS_BETWEEN_LINES and done_then < self._done < self._total:
             self._last_line = now
-            share = self._done / self._total
-            seconds_left = (now - self._started) * (1 / share - 1)
-            logger.info("  %s: %.0f%%, about %.0f s left", self._task, 100 * share, seconds_left)
+            seconds_left = (now - started) * (self._total - self._done) / (self._done - done_then)
+            logger.info("  %s: %.0f%%, about %.0f s left", self._task, 100 * self._done / self._total, seconds_left)
 
 
 class Stopwatch:

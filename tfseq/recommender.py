@@ -7,15 +7,15 @@ from typing import Self
 
 import tensorflow as tf
 
-from tfseq import metrics
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import SEPARATOR
 from tfseq.errors import InputError
 from tfseq.evaluation.figures import Evaluation
-from tfseq.evaluation.replay import evaluate
+from tfseq.evaluation.protocols import measure
 from tfseq.export import saved_model
 from tfseq.export.versions import find_model
-from tfseq.ranking import DEFAULT_K, Ranker, SequenceModel
+from tfseq.models.base import Model
+from tfseq.ranking.ranker import DEFAULT_K
 
 Ids = Sequence[str | int]
 
@@ -30,8 +30,8 @@ class Recommendation:
 class Recommender:
     """Answers exactly as the served model does. Make a new one after further training."""
 
-    def __init__(self, model: SequenceModel) -> None:
-        self.ranker = Ranker(model)
+    def __init__(self, model: Model) -> None:
+        self.ranker = model.ranker()
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -56,9 +56,9 @@ class Recommender:
         scores = answer["scores"].numpy()[0, : len(items)].tolist()
         return Recommendation(items, scores, answer["status"].numpy()[0].decode())
 
-    def evaluate(self, sessions: Sessions, cutoff: int = metrics.CUTOFF) -> Evaluation:
-        """Recall, MRR, NDCG and coverage over the whole catalogue, beside popularity's."""
-        return evaluate(self.ranker, sessions, cutoff)
+    def evaluate(self, sessions: Sessions, cutoff: int | None = None) -> Evaluation:
+        """The figures of the protocol that suits `sessions`, beside the cheap baselines'."""
+        return measure({"model": self.ranker}, sessions, cutoff).evaluation()
 
 
 def _join(ids: Ids) -> str:

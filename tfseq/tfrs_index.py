@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfseq.models.gru4rec import GRU4Rec
-from tfseq.ranking import DEFAULT_K, Ranker
+from tfseq.ranking.ranker import DEFAULT_K
 from tfseq.tfrs_access import tfrs_module
 
 
@@ -19,7 +19,7 @@ def to_tfrs_index(model: GRU4Rec, kind: str = "BruteForce", k: int = DEFAULT_K, 
         kind: a class of `tfrs.layers.factorized_top_k`.
         arguments: further arguments of that class.
     """
-    ranker = Ranker(model)
+    ranker = model.ranker()
     with tfrs_module() as tfrs:
         index = getattr(tfrs.layers.factorized_top_k, kind)(ranker.queries, k=k, **arguments)
         items = tf.data.Dataset.from_tensor_slices((ranker.ids, model.item_matrix()))

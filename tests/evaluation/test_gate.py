@@ -12,7 +12,7 @@ def reviewed(folder, judged, final, validation):
     candidate = Candidate(folder)
     tfseq.export_model(judged, candidate.judged)
     tfseq.export_model(final, candidate.final)
-    return release.review(candidate, validation)
+    return release.review(candidate, validation)[0]
 
 
 def test_a_final_model_that_got_worse_is_refused(shop, trained, tmp_path):
@@ -20,7 +20,7 @@ def test_a_final_model_that_got_worse_is_refused(shop, trained, tmp_path):
     review = reviewed(tmp_path, trained, untrained, shop.validation)
     assert "lowered its MRR" in review.final_objections[0]
     assert gate.lift_objections(review.validation, 0) == []
-    assert "most clicked" in gate.lift_objections(tfseq.Recommender(untrained).evaluate(shop.validation), 0)[0]
+    assert "that of popularity" in gate.lift_objections(tfseq.Recommender(untrained).evaluate(shop.validation), 0)[0]
 
 
 def test_one_weight_that_is_not_finite_is_refused(shop, trained, tmp_path):

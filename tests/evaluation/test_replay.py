@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfseq import GRU4Rec, Recommender, Sessions, ranking
+from tfseq import GRU4Rec, Recommender, Sessions
 from tfseq.evaluation import replay
+from tfseq.ranking import ranker
+from tfseq.ranking.sessions import SessionRanker
 from tfseq.tfrs_access import tfrs_module
 
 
@@ -13,6 +15,9 @@ def test_figures_of_a_case_worked_by_hand():
     class Fixed:
         vocabulary = Sessions.from_lists([list("aaaaabbbbcccdde")]).vocabulary
         max_history = 5
+
+        def ranker(self):
+            return SessionRanker(self)
 
         def encode(self, clicks, starts, ends):
             return tf.ones([tf.size(ends), 1])
@@ -36,7 +41,7 @@ def test_a_model_without_an_opinion_scores_nothing(shop, value):
 
 
 def test_the_saved_models_answers_reproduce_the_offline_figures(shop, trained, exported, monkeypatch):
-    monkeypatch.setattr(ranking, "_SCORES_PER_CHUNK", 5000)
+    monkeypatch.setattr(ranker, "_SCORES_PER_CHUNK", 5000)
     monkeypatch.setattr(replay, "_EVENTS_PER_CALL", 300)
     sessions = shop.validation.followed_by(Sessions.from_lists([["?", "maps-2", "?", "maps-3"]]))
     cases = [

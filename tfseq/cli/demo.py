@@ -1,3 +1,4 @@
+import enum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,35 +9,47 @@ from tfseq.cli.run import has_tfx, run_and_report
 from tfseq.cli.terminal import chatter_to, say
 from tfseq.errors import InputError
 
-_CONFIG = "# Written by `tfseq demo`.\nmodel:\n  type: gru4rec\ndata:\n  events: clicks.csv\noutput: run\n"
+
+class Demo(enum.StrEnum):
+    GRU4REC = "gru4rec"
+    RARE = "rare"
 
 
 def demo(
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the demo.")] = Path("tfseq-demo"),
+    model: Annotated[Demo, typer.Option(help="gru4rec on a shop, or rare on a news site.")] = Demo.GRU4REC,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder for the demo.")] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Make up a shop's log, run the pipeline on it, and ask the pushed model."""
+    """Make up a log, run the pipeline on it, and ask the pushed model."""
     from pyarrow import csv
 
     from tfseq.config import load_config
-    from tfseq.data.demo import shop_log
+    from tfseq.data.demo import DEMOS
     from tfseq.workflows.layout import Run
 
-    config_file = output / "config.yaml"
-    if not (config_file.is_file() and config_file.read_bytes() == _CONFIG.encode()):
+    folder, files, make_tables = DEMOS[model]
+    output, tables = output or Path(folder), make_tables()
+    data = "".join(f"  {key}: {name}\n" for key, name in files.items())
+    config_file, text = (
+        output / "config.yaml",
+        f"# Written by `tfseq demo`.\nmodel:\n  type: {model}\ndata:\n{data}output: run\n",
+    )
+    if not (config_file.is_file() and config_file.read_bytes() == text.encode()):
         if output.exists() and (output.is_file() or any(output.iterdir())):
-            raise InputError(f"{output}: this holds other files than a demo's. Choose another --output.")
+            raise InputError(f"{output}: this holds other files than this demo's. Choose another --output.")
         output.mkdir(parents=True, exist_ok=True)
-        config_file.write_text(_CONFIG)
-    if not (output / "clicks.csv").exists():
-        csv.write_csv(shop_log(), output / "clicks.csv")
-    say(f"A made-up shop's log and its config are in {output}")
+        config_file.write_text(text)
+    for name, table in zip(files.values(), tables, strict=True):
+        if not (output / name).exists():
+            csv.write_csv(table, output / name)
+    say(f"A made-up log and its config are in {output}")
     if not has_tfx():
         say("TFX is not installed, so this takes the route of `tfseq train`")
     config = load_config(config_file, overrides or [])
     run_and_report(config, through_tfx=has_tfx())
 
-    histories = [["tents-3"], ["bikes-7", "bikes-8", "lamps-20"], []]
+    newest = tables[0].column(1).to_pylist()[-4:]
+    histories = [newest[:1], newest[1:], []]
     with chatter_to(Run(config.output).log_file):
         from tfseq.recommender import Recommender
 

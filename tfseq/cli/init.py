@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tfseq.cli.options import LogFile, Overrides, config_for_log
+from tfseq.cli.options import ArticleFile, LogFile, Overrides, config_for_log
 from tfseq.cli.terminal import say, say_table
 from tfseq.errors import InputError
 
@@ -12,17 +12,21 @@ from tfseq.errors import InputError
 def init(
     file: LogFile,
     output: Annotated[Path, typer.Option("--output", "-o", help="The config to write.")] = Path("tfseq.yaml"),
+    articles: ArticleFile = None,
     overrides: Overrides = None,
 ) -> None:
     """Write a commented config for a log."""
-    from tfseq.data.log import load_log
+    from tfseq.workflows.prepare import summarise
     from tfseq.workflows.starter import starter_config
 
     if output.exists():
         raise InputError(f"{output}: this file exists. Choose another name with --output.")
-    summary = load_log(file, config_for_log(file, overrides).data).summary
+    config = config_for_log(file, overrides, articles)
+    summary = summarise(config)
     try:
-        output.write_text(starter_config(file, summary, output, overrides or []), encoding="utf-8")
+        output.write_text(
+            starter_config(config.model.type, file, articles, summary, output, overrides or []), encoding="utf-8"
+        )
     except OSError as error:
         raise InputError(f"{output}: cannot be written ({error.strerror}). Choose another --output.") from error
     say_table(summary.table())

@@ -1,15 +1,15 @@
 import dataclasses
 import json
 
-from tfseq.cli.options import AsJson, LogFile, Overrides, config_for_log
+from tfseq.cli.options import ArticleFile, AsJson, LogFile, Overrides, config_for_log
 from tfseq.cli.terminal import say_table
 
 
-def inspect(file: LogFile, as_json: AsJson = False, overrides: Overrides = None) -> None:
+def inspect(file: LogFile, articles: ArticleFile = None, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show what a log is read as: columns, counts, time range and dropped rows."""
-    from tfseq.data.log import load_log
+    from tfseq.workflows.prepare import summarise
 
-    summary = load_log(file, config_for_log(file, overrides).data).summary
+    summary = summarise(config_for_log(file, overrides, articles))
     if as_json:
         print(json.dumps(dataclasses.asdict(summary), indent=2))
     else:

@@ -13,11 +13,13 @@ LogFile = Annotated[Path, typer.Argument(metavar="FILE", help="A click log: a fi
 Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY.PATH=VALUE", help="Changes a setting. Repeatable.")
 ]
+ArticleFile = Annotated[Path | None, typer.Option(help="The log's articles, for the news model.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def config_for_log(file: Path, overrides: list[str] | None) -> "Config":
+def config_for_log(file: Path, overrides: list[str] | None, articles: Path | None = None) -> "Config":
     """The config that a command given only a log works with."""
     from tfseq.config import Config, apply_overrides
 
-    return Config.parse(apply_overrides({"data": {"events": file}, "output": "runs"}, overrides or []), "--set")
+    values = {"model": {"type": "rare" if articles else "gru4rec"}, "data": {"events": file, "articles": articles}}
+    return Config.parse(apply_overrides(values | {"output": "runs"}, overrides or []), "--set")

@@ -31,7 +31,7 @@ def recommend(
     served, log_file = find_model(config.output), Run(config.output).log_file
     if events and output and not history:
         check_destination(output)
-        log = load_log(events, config.data)
+        log = load_log(events, config.data, by_reader=config.model.reads_news)
         with chatter_to(log_file):
             from tfseq.export.saved_model import load
             from tfseq.workflows.batch import COLUMNS, recommend_for_log

@@ -3,7 +3,7 @@
 import importlib.util
 from typing import TYPE_CHECKING
 
-from tfseq.cli.terminal import chatter_to, say
+from tfseq.cli.terminal import chatter_to, counted, say
 from tfseq.errors import InputError, ModelRefusedError
 
 if TYPE_CHECKING:
@@ -25,10 +25,10 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
     prepared = prepare(config)
     log, run = prepared.facts.log, Run(config.output)
     say(f"Read {log.events:,} events, {log.sessions:,} sessions and {log.items:,} items")
-    if "user" in log.columns and log.time_kind != "clock":
-        say("Its times give order only, so each user is one session")
+    for note in prepared.facts.notes:
+        say(f"Note: {note}")
     if log.dropped:
-        say("Dropped rows: " + ", ".join(f"{count:,} {why.replace('_', ' ')}" for why, count in log.dropped.items()))
+        say(f"Dropped rows: {counted(log.dropped)}")
     with chatter_to(run.log_file):
         if through_tfx:
             from tfseq.tfx.local import run_pipeline

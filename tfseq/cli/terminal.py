@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from tfseq.errors import TfseqError
@@ -20,6 +20,10 @@ def printable(text: str) -> str:
 
 def say(text: object) -> None:
     print(printable(str(text)), flush=True)
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
 
 
 def say_table(rows: Iterable[tuple[str, str]]) -> None:

@@ -1,10 +1,11 @@
-"""Works out which column of a log is which."""
+"""Works out which column of a log or an article file is which."""
 
 import re
 from collections.abc import Sequence
 
-from tfseq.data.settings import Columns
+from tfseq.data.settings import ArticleColumns, Columns
 from tfseq.errors import InputError
+from tfseq.settings import Settings
 
 
 def _with_id(*stems: str) -> set[str]:
@@ -17,33 +18,72 @@ _USUAL_NAMES = {
     "item": _with_id("item", "product", "article", "sku", "news", "content", "movie", "track") | {"aid", "iid"},
     "time": {"time", "timestamp", "ts", "datetime", "eventtime", "eventtimestamp", "clicktime", "createdat"},
     "order": {"timeframe"},
+    "id": {"articleid", "newsid", "itemid", "contentid", "aid", "iid"},
+    "title": {"title", "headline"},
+    "text": {"text", "abstract", "subtitle", "summary", "description", "lead", "teaser"},
+    "category": {"category", "section", "topic"},
+    "published": {
+        stem + suffix
+        for stem in ("published", "publish", "publication", "pub")
+        for suffix in ("", "at", "on", "time", "date")
+    },
 }
 # Taken only when nothing finer is there.
-_LAST_RESORT_NAMES = {"time": {"date", "eventdate", "day"}}
+_LAST_RESORT_NAMES = {
+    "time": {"date", "eventdate", "day"},
+    "id": {"id", "article", "item"},
+    "text": {"body", "content"},
+    "published": {"date", "time", "timestamp", "datetime", "createdat"},
+}
 
 
-def names_a_log(names: Sequence[str], wanted: Columns) -> int:
-    """For how many of session or user, item and time `names` has a column."""
-    has = {role: bool(_matches(role, names, wanted)) for role in _USUAL_NAMES}
-    return (has["session"] or has["user"]) + has["item"] + has["time"]
+def log_likeness(names: Sequence[str], wanted: Columns) -> float:
+    """The share of session or user, item and time for which `names` has a column."""
+    has = {role: bool(_matches(role, names, wanted)) for role in Columns.model_fields}
+    return ((has["session"] or has["user"]) + has["item"] + has["time"]) / 3
 
 
-def choose_columns(names: Sequence[str], wanted: Columns, source: str) -> dict[str, int]:
-    """The place among `names` of the item, the time, the session or else the user, any order, and any helpers."""
-    by_session = wanted.session or (not wanted.user and _matches("session", names, wanted))
-    chosen = {}
-    for role in ("session" if by_session else "user", "item", "time", "order"):
+def choose_columns(names: Sequence[str], source: str, wanted: Columns, by_reader: bool) -> dict[str, int]:
+    """The place among `names` of the session or the user, the item, the time, any order, and any helpers."""
+    has_session, has_user = (bool(_matches(role, names, wanted)) for role in ("session", "user"))
+    by_user = wanted.user or (by_reader and has_user) or not has_session
+    key = "user" if by_user and not wanted.session else "session"
+    chosen = _choose((key, "item", "time", "order"), 3, names, wanted, source)
+    return chosen | _helpers(names, wanted, chosen)
+
+
+def article_likeness(names: Sequence[str], wanted: ArticleColumns) -> float:
+    return float(bool(_matches("id", names, wanted)))
+
+
+def choose_article_columns(
+    names: Sequence[str], source: str, wanted: ArticleColumns, roles: Sequence[str] = tuple(ArticleColumns.model_fields)
+) -> dict[str, int]:
+    """The place among `names` of the id, and of whichever other `roles` are there."""
+    return _choose(roles, 1, names, wanted, source)
+
+
+def _choose(roles: Sequence[str], needed: int, names: Sequence[str], wanted: Settings, source: str) -> dict[str, int]:
+    """The first `needed` roles must have a column."""
+    section, chosen = _keys(wanted)[0], {}
+    for role in roles:
         places = _matches(role, names, wanted)
         if len(places) > 1:
             options = " or ".join(repr(names[place]) for place in places)
-            raise InputError(f"{source}: the {role} column could be {options}. Set data.columns.{role}.")
+            raise InputError(f"{source}: the {role} column could be {options}. Set {section}.{role}.")
         if places:
             chosen[role] = places[0]
-        elif role != "order" or wanted.order:
+        elif role in roles[:needed] or getattr(wanted, role):
             raise InputError(f"{source}: {_missing(role, names, wanted)}")
     if len(set(chosen.values())) < len(chosen):
-        raise InputError(f"{source}: one column is given two roles. Check data.columns.")
-    return chosen | _helpers(names, wanted, chosen)
+        raise InputError(f"{source}: one column is given two roles. Check {section}.")
+    return chosen
+
+
+def _keys(wanted: Settings) -> tuple[str, str]:
+    """The config's keys for these columns, and for their header."""
+    prefix = "data." if isinstance(wanted, Columns) else "data.article_"
+    return f"{prefix}columns", f"{prefix}header"
 
 
 def _helpers(names: Sequence[str], wanted: Columns, chosen: dict[str, int]) -> dict[str, int]:
@@ -55,7 +95,7 @@ def _helpers(names: Sequence[str], wanted: Columns, chosen: dict[str, int]) -> d
     return {role: places[0] for role, places in found.items() if places and places[0] not in chosen.values()}
 
 
-def _matches(role: str, names: Sequence[str], wanted: Columns) -> list[int]:
+def _matches(role: str, names: Sequence[str], wanted: Settings) -> list[int]:
     name = getattr(wanted, role)
     if name in names:
         return [place for place, other in enumerate(names) if other == name]
@@ -69,12 +109,13 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def _missing(role: str, names: Sequence[str], wanted: Columns) -> str:
+def _missing(role: str, names: Sequence[str], wanted: Settings) -> str:
+    section, header = _keys(wanted)
     found = f"among {', '.join(repr(name[:40]) for name in names[:30])}"
     if name := getattr(wanted, role):
-        return f"there is no column {name!r} {found}. Correct data.columns.{role}."
+        return f"there is no column {name!r} {found}. Correct {section}.{role}."
     what, setting = ("session or user", "session or data.columns.user") if role == "user" else (role, role)
     return (
-        f"found no {what} column {found}. Name it with data.columns.{setting}; "
-        "if the file has no header line, list its columns in data.header."
+        f"found no {what} column {found}. Name it with {section}.{setting}; "
+        f"if the file has no header line, list its columns in {header}."
     )

@@ -78,14 +78,13 @@ class Log:
         A session that runs across that time gives its earlier clicks to train, and keeps them in
         validation as history. Without a global time, each session's last clicks are held out.
         """
-        if not 0 < share < 1:
-            raise InputError(f"the share to hold out must lie between 0 and 1, not {share}")
+        check_share(share)
         sessions = self.all_sessions
         if self.summary.time_kind == "order within a session":
             held_counts = np.ceil(share * (sessions.lengths - 1)).astype(int) * (sessions.lengths > 2)
-            is_held = np.arange(len(self.times)) >= np.repeat(sessions.offsets[1:] - held_counts, sessions.lengths)
+            is_held = sessions.positions >= np.repeat(sessions.lengths - held_counts, sessions.lengths)
         else:
-            is_held = self.times >= self._cut_time(share, max_targets)
+            is_held = self.times >= cut_time(self.times[sessions.target_events()], share, max_targets)
         earlier = sessions.filter_events(~is_held)
         later = replace(sessions, context=np.maximum(earlier.lengths, 1))
         split = Split(_with_targets(earlier), _with_targets(later))
@@ -107,13 +106,19 @@ class Log:
         names = self.names.take(np.searchsorted(sessions.offsets, events, side="right") - 1)
         return pa.table({"name": names, "item": sessions.ids.take(sessions.items[events]), "time": self.times[events]})
 
-    def _cut_time(self, share: float, max_targets: int | None) -> float:
-        times = self.times[self.all_sessions.target_events()]
-        if not len(times) or times.min() == times.max():
-            return math.inf
-        first_held = len(times) - min(math.ceil(share * len(times)), max_targets or len(times))
-        # Coarse times tie, and the oldest must stay in train.
-        return max(np.partition(times, first_held)[first_held], times.min() + 1)
+
+def check_share(share: float) -> None:
+    if not 0 < share < 1:
+        raise InputError(f"the share to hold out must lie between 0 and 1, not {share}")
+
+
+def cut_time(times: np.ndarray, share: float, max_held: int | None) -> float:
+    """The time from which about the newest `share` of `times` lie."""
+    if not len(times) or times.min() == times.max():
+        return math.inf
+    first_held = len(times) - min(math.ceil(share * len(times)), max_held or len(times))
+    # Coarse times tie, and the oldest must stay in train.
+    return max(np.partition(times, first_held)[first_held], times.min() + 1)
 
 
 def _with_targets(sessions: Sessions) -> Sessions:
@@ -129,8 +134,9 @@ def read_log(source: Any, **settings: Any) -> Log:
     return load_log(source, LogSettings.parse(settings, "read_log"))
 
 
-def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()) -> Log:
-    with read_events(source, settings, excluded) as events:
+def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = (), by_reader: bool = False) -> Log:
+    """With `by_reader`, all of a user's events are one session."""
+    with read_events(source, settings, excluded, by_reader) as events:
         frame = nw.from_native(events.connection.sql("SELECT *, rowid AS row FROM events"))
         counts = prepare.census(frame)
         dropped = {"malformed_row": events.malformed_rows}
@@ -140,7 +146,7 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
 
         has_clock = counts["last_time"] >= FIRST_CLOCK_TIME
         frame = prepare.complete_events(frame)
-        is_cut = has_clock and "user" in events.columns
+        is_cut = has_clock and "user" in events.columns and not by_reader
         gap = settings.session_gap_minutes if is_cut else None
         table = prepare.in_sessions(prepare.without_duplicates(frame), gap).collect("pyarrow").to_native()
         if len(table) < complete_count and "order" not in events.columns and _is_coarse(table):

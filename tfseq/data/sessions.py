@@ -63,6 +63,16 @@ class Sessions:
     def offsets(self) -> np.ndarray:
         return offsets_of(self.lengths)
 
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """[events] the session that each belongs to."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """[events] how many clicks of its session come before each."""
+        return ranges(np.zeros_like(self.lengths), self.lengths)
+
     @property
     def target_count(self) -> int:
         return int((self.lengths - self.context).sum())
@@ -110,12 +120,11 @@ class Sessions:
         context = kept_before[self.offsets[:-1] + self.context] - starts[:-1]
         return replace(self, items=self.items[keep], lengths=np.diff(starts), context=context)
 
-    def followed_by(self, later: "Sessions") -> Self:
+    def followed_by(self, later: "Sessions") -> "Sessions":
         """These sessions, then `later`."""
         ids = pa.concat_arrays([self.ids, later.ids]).dictionary_encode()
         translation = np.append(ids.indices.to_numpy()[len(self.ids) :], np.int32(UNKNOWN))
-        return replace(
-            self,
+        return Sessions(
             ids=ids.dictionary,
             items=np.concatenate([self.items, translation[later.items]]),
             lengths=np.concatenate([self.lengths, later.lengths]),

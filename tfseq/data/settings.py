@@ -1,10 +1,12 @@
-"""How a log is to be read."""
+"""How a log and its articles are to be read."""
 
 from typing import Literal
 
 from pydantic import Field, PositiveFloat
 
 from tfseq.settings import Settings
+
+_HAS_A_DAY = "%-?[djcx]"
 
 
 class Columns(Settings):
@@ -29,9 +31,37 @@ class LogSettings(Settings):
     """The column names of a text file that has no header line."""
     encoding: Literal["utf-8", "utf-16", "cp1252", "latin-1"] = "utf-8"
     """Of text files."""
-    time_format: str | None = Field(default=None, pattern="%-?[djcx]")
+    time_format: str | None = Field(default=None, pattern=_HAS_A_DAY)
     """A strptime pattern with a day in it, such as `%d/%m/%Y %H:%M`, for times that can be read in two ways."""
     session_gap_minutes: PositiveFloat = 30.0
     """A longer pause starts a new session, when the log has users and no sessions."""
     max_unreadable_share: float = Field(0.05, ge=0, le=1)
     """A log is refused if more of its rows than this are malformed or have an unreadable time."""
+
+
+class ArticleColumns(Settings):
+    """Names of the article file's columns. One that is left out is found by its usual names."""
+
+    id: str | None = None
+    """The article's id, as the log spells it. Also in the file of vectors."""
+    title: str | None = None
+    """The headline."""
+    text: str | None = None
+    """The first paragraph, or more."""
+    category: str | None = None
+    """The section of the site."""
+    published: str | None = None
+    """When it came out, in any spelling that the log's times may have."""
+
+
+class NewsSettings(LogSettings):
+    article_columns: ArticleColumns = ArticleColumns()
+    """Which column of the article file is which."""
+    article_header: tuple[str, ...] | None = None
+    """The column names of an article file that has no header line."""
+    published_format: str | None = Field(default=None, pattern=_HAS_A_DAY)
+    """As `time_format`, for the articles' publication times."""
+    live_hours: PositiveFloat | None = None
+    """How long an article is live. Left out: 48, or as long as it takes to cover nine tenths of the reads."""
+    protocol: Literal["live", "paper"] | None = None
+    """How news is split and judged. Left out: `live` if the log has a clock and the recipe is not `original`."""

@@ -3,15 +3,14 @@
 import csv
 import io
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
-from tfseq.data.columns import names_a_log
 from tfseq.data.files import open_bytes
-from tfseq.data.settings import LogSettings
 from tfseq.errors import InputError
 
 MAX_LINE_BYTES = 2_000_000
@@ -27,23 +26,33 @@ class Layout:
     lines_above_rows: int
 
 
-def copy_rows(path: Path, copy: Path, settings: LogSettings) -> Layout | None:
+@dataclass(frozen=True)
+class Wanted:
+    """What is looked for in a file."""
+
+    choose: Callable[[Sequence[str], str], dict[str, int]]  # from column names and the source to each role's place
+    likeness: Callable[[Sequence[str]], float]  # of some names to the header, from 0 to 1
+    header: Sequence[str] | None
+    encoding: str
+
+
+def copy_rows(path: Path, copy: Path, wanted: Wanted) -> Layout | None:
     """Writes the rows of `path` to `copy` as plain UTF-8 with one kind of line end. None if it is empty."""
     with (
-        io.TextIOWrapper(open_bytes(path), settings.encoding) as text,
+        io.TextIOWrapper(open_bytes(path), wanted.encoding) as text,
         copy.open("w", encoding="utf-8") as rows,
     ):
         lines = text.read(_HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff").split("\n")
         if not "".join(lines).strip():
             return None
-        layout = _find_layout(lines[:_HEADER_SEARCH_LINES], settings)
+        layout = _find_layout(lines[:_HEADER_SEARCH_LINES], wanted)
         rows.write("\n".join(lines[layout.lines_above_rows :]))
         shutil.copyfileobj(text, rows, 1 << 20)
     return layout
 
 
-def _find_layout(lines: list[str], settings: LogSettings) -> Layout:
-    """Takes for the header the first line, and the separator, that best name a log's columns.
+def _find_layout(lines: list[str], wanted: Wanted) -> Layout:
+    """Takes for the header the first line, and the separator, that best name the wanted columns.
 
     DuckDB's sniffer can skip a title or pass over malformed rows, but not both.
     """
@@ -52,12 +61,12 @@ def _find_layout(lines: list[str], settings: LogSettings) -> Layout:
         for number, line in enumerate(lines, 1)
         for separator in _SEPARATORS
     ]
-    if header := settings.header:
+    if header := wanted.header:
         return Layout(header, max(layouts, key=lambda layout: len(layout.names) == len(header)).separator, 0)
 
-    def merit(layout: Layout) -> tuple[bool, bool, int]:
-        roles = names_a_log(layout.names, settings.columns)
-        return roles == 3, len(layout.names) > 1 and layout.separator != " ", roles
+    def merit(layout: Layout) -> tuple[bool, bool, bool, float]:
+        likeness, is_split = wanted.likeness(layout.names), len(layout.names) > 1
+        return likeness == 1, is_split and layout.separator != " ", likeness == 1 and is_split, likeness
 
     return max(layouts, key=merit)
 
@@ -66,29 +75,51 @@ def load_rows(
     connection: duckdb.DuckDBPyConnection, copy: Path, layout: Layout, places: Sequence[int], source: str
 ) -> int:
     """Loads these columns, as text, into the table `text_rows`. Returns the count of malformed rows."""
-    selected = ", ".join(f"column{place}" for place in places)
-    # Tab-separated files often have no quoting: there, a quote that does not close is text.
-    for quote in ('"', "") if layout.separator == "\t" else ('"',):
-        connection.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
-        connection.execute(
-            f"""CREATE OR REPLACE TABLE text_rows AS SELECT {selected} FROM read_csv(
-                $path, auto_detect = false, header = false, sep = $separator, quote = $quote, escape = $quote,
-                columns = $columns, max_line_size = {MAX_LINE_BYTES}, store_rejects = true)""",
-            {
-                "path": str(copy),
-                "separator": layout.separator,
-                "quote": quote,
-                "columns": {f"column{place}": "VARCHAR" for place in range(len(layout.names))},
-            },
-        )
-        [(malformed, open_quote, overlong)] = connection.execute(
-            """SELECT count(DISTINCT line) FILTER (trim(csv_line, E' \\t\\n') != ''),
-                      min(line) FILTER (error_type = 'UNQUOTED VALUE'),
-                      min(line) FILTER (error_type = 'LINE SIZE OVER MAXIMUM') FROM reject_errors"""
-        ).fetchall()
-        if not (open_quote or overlong):
-            return malformed
+    loaded = _load(connection, copy, layout, places, '"')
+    # Tab-separated files often have no quoting. There, quotes that do not close or that join whole rows are text.
+    if layout.separator == "\t" and (loaded.open_quote or loaded.overlong or _has_a_quote(copy)):
+        plain = _load(connection, copy, layout, places, "")
+        joins_rows = loaded.rows < plain.rows and plain.malformed <= loaded.malformed
+        is_plain = loaded.open_quote or loaded.overlong or joins_rows
+        loaded = plain if is_plain else _load(connection, copy, layout, places, '"')
     # Either may have swallowed any number of the rows below it.
-    line = (open_quote or overlong) + layout.lines_above_rows
-    cause = "has a quote that does not close" if open_quote else f"is longer than {MAX_LINE_BYTES:,} bytes"
-    raise InputError(f"{source}: line {line:,} {cause}. Mend or remove that line.")
+    if line := loaded.open_quote or loaded.overlong:
+        cause = "has a quote that does not close" if loaded.open_quote else f"is longer than {MAX_LINE_BYTES:,} bytes"
+        raise InputError(f"{source}: line {line + layout.lines_above_rows:,} {cause}. Mend or remove that line.")
+    return loaded.malformed
+
+
+class _Loaded(NamedTuple):
+    rows: int
+    malformed: int
+    open_quote: int | None  # the first such line
+    overlong: int | None
+
+
+def _load(
+    connection: duckdb.DuckDBPyConnection, copy: Path, layout: Layout, places: Sequence[int], quote: str
+) -> _Loaded:
+    selected = ", ".join(f"column{place}" for place in places)
+    connection.execute("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
+    connection.execute(
+        f"""CREATE OR REPLACE TABLE text_rows AS SELECT {selected} FROM read_csv(
+            $path, auto_detect = false, header = false, sep = $separator, quote = $quote, escape = $quote,
+            columns = $columns, max_line_size = {MAX_LINE_BYTES}, store_rejects = true)""",
+        {
+            "path": str(copy),
+            "separator": layout.separator,
+            "quote": quote,
+            "columns": {f"column{place}": "VARCHAR" for place in range(len(layout.names))},
+        },
+    )
+    [counts] = connection.execute(
+        """SELECT (SELECT count(*) FROM text_rows), count(DISTINCT line) FILTER (trim(csv_line, E' \\t\\n') != ''),
+                  min(line) FILTER (error_type = 'UNQUOTED VALUE'),
+                  min(line) FILTER (error_type = 'LINE SIZE OVER MAXIMUM') FROM reject_errors"""
+    ).fetchall()
+    return _Loaded(*counts)
+
+
+def _has_a_quote(copy: Path) -> bool:
+    with copy.open("rb") as rows:
+        return any(b'"' in block for block in iter(lambda: rows.read(1 << 20), b""))

@@ -40,24 +40,26 @@ _CLEAR_FORMATS = [date + clock for date in _CLEAR_DATES for clock in _CLOCKS] + 
 _DAY_FIRST_FORMATS = [date + clock for date in _DAY_FIRST_DATES for clock in _CLOCKS]
 
 
-def read_spelt_times(connection: duckdb.DuckDBPyConnection, time_format: str | None, source: str) -> None:
-    """Fills in `time` from `spelt_time` in the table `events`, wherever that can be read."""
-    formats = [time_format] if time_format else _detect_formats(connection, source)
+def read_spelt_times(
+    connection: duckdb.DuckDBPyConnection, table: str, time_format: str | None, setting: str, source: str
+) -> None:
+    """Fills in `time` from `spelt_time` in a table of ours, wherever that can be read. `setting` names the format."""
+    formats = [time_format] if time_format else _detect_formats(connection, table, setting, source)
     if not formats:
         return
     try:
         connection.execute(
-            "UPDATE events SET time = moment_time(try_strptime(spelt_time, $1)) WHERE spelt_time IS NOT NULL",
+            f"UPDATE {table} SET time = moment_time(try_strptime(spelt_time, $1)) WHERE spelt_time IS NOT NULL",
             [formats],
         )
     except duckdb.InvalidInputException as error:
-        raise InputError(f"data.time_format: {error}") from error
+        raise InputError(f"{setting}: {error}") from error
 
 
-def _detect_formats(connection: duckdb.DuckDBPyConnection, source: str) -> list[str]:
+def _detect_formats(connection: duckdb.DuckDBPyConnection, table: str, setting: str, source: str) -> list[str]:
     # With each digit made a 1, a million times come down to a few shapes, and all are valid dates.
     shapes = connection.execute(
-        """SELECT translate(spelt_time, '023456789', '111111111') AS shape FROM events
+        f"""SELECT translate(spelt_time, '023456789', '111111111') AS shape FROM {table}
            WHERE spelt_time IS NOT NULL GROUP BY shape ORDER BY count(*) DESC LIMIT 50"""
     ).fetchall()
     if not shapes:
@@ -70,17 +72,17 @@ def _detect_formats(connection: duckdb.DuckDBPyConnection, source: str) -> list[
         return clear
     month_first = [format.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m") for format in day_first]
     [(only_day_first, only_month_first, example)] = connection.execute(
-        """SELECT count(*) FILTER (by_day IS NOT NULL AND by_month IS NULL),
+        f"""SELECT count(*) FILTER (by_day IS NOT NULL AND by_month IS NULL),
                   count(*) FILTER (by_day IS NULL AND by_month IS NOT NULL),
                   min(spelt_time) FILTER (by_day != by_month)
            FROM (SELECT spelt_time, try_strptime(spelt_time, $1) by_day, try_strptime(spelt_time, $2) by_month
-                 FROM events)""",
+                 FROM {table})""",
         [day_first, month_first],
     ).fetchall()
     if (only_day_first and only_month_first) or (example and not (only_day_first or only_month_first)):
         raise InputError(
             f"{source}: it is not clear whether the day or the month comes first in times such as {example!r}. "
-            f"Set data.time_format to {day_first[0]!r} or {month_first[0]!r}."
+            f"Set {setting} to {day_first[0]!r} or {month_first[0]!r}."
         )
     return clear + (month_first if only_month_first else day_first)
 

@@ -15,6 +15,11 @@ UNKNOWN = -1
 SEPARATOR = "\t"
 
 
+def indices_in(known: pa.Array, ids: pa.Array) -> np.ndarray:
+    """The place of each of `ids` among the `known`, or UNKNOWN."""
+    return pc.index_in(ids, known).fill_null(UNKNOWN).to_numpy()
+
+
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
     """Raw ids, and how often each was clicked. An item's index is its place here."""
@@ -41,4 +46,4 @@ class Vocabulary:
 
     def indices(self, ids: pa.Array) -> np.ndarray:
         """The index of each raw id, or UNKNOWN."""
-        return pc.index_in(ids, self.ids).fill_null(UNKNOWN).to_numpy()
+        return indices_in(self.ids, ids)

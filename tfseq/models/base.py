@@ -1,17 +1,65 @@
-"""What tfseq's Keras models share: how they are stored."""
+"""What tfseq's Keras models share: what a run asks of them, and how they are compiled and stored."""
 
-from typing import Any
+import random
+from collections.abc import Sequence
+from typing import Any, Protocol, Self
 
 import keras
+import tensorflow as tf
 
+from tfseq.data.articles import Articles
+from tfseq.data.log import Log, Split
+from tfseq.data.sessions import Sessions
+from tfseq.data.settings import NewsSettings
+from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
+from tfseq.ranking.ranker import Ranker
 from tfseq.settings import Settings
 
 FORMAT_VERSION = 1
 
 
+class Fit(Protocol):
+    """Calls `model.fit` on batches of so many `clicks`, and records how it goes."""
+
+    def __call__(
+        self,
+        model: keras.Model,
+        batches: tf.data.Dataset,
+        clicks: int,
+        epochs: int,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+        validation_data: tf.data.Dataset | None = None,
+    ) -> None: ...
+
+
 class Model(keras.Model):
     """A model that is built and compiled when it is made, and whose config has a format version."""
+
+    @classmethod
+    def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
+        """A new model that has learnt from `train`, whose items are `items`."""
+        raise NotImplementedError
+
+    def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
+        """Having learnt from the first part of `split`, goes on with the second. This model is spent."""
+        raise NotImplementedError
+
+    def refresh(self, articles: Articles | None, log: Log | None, settings: NewsSettings) -> dict[str, int]:
+        """Takes in new articles and recent reads without training, and counts them. It may have some already."""
+        raise InputError(f"the model {self.name!r} learns new items only by training. Run `tfseq train`.")
+
+    def ranker(self) -> Ranker:
+        """The scorer for the weights as they are now."""
+        raise NotImplementedError
+
+    def compile(self, optimizer: Any = None, loss: Any = None, jit_compile: bool | str = True, **kwargs: Any) -> None:
+        """As Keras' `compile`, with the recipe's optimiser and XLA as defaults."""
+        jit_compile = jit_compile and not kwargs.get("run_eagerly")
+        super().compile(optimizer or self.usual_optimizer(), loss, jit_compile=jit_compile, **kwargs)
+
+    def usual_optimizer(self) -> keras.Optimizer:
+        raise NotImplementedError
 
     def get_config(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, "name": self.name}
@@ -30,3 +78,15 @@ class Model(keras.Model):
         # Keras skips this for a model with its own `compile`, and would load it without its optimiser's state.
         self.compile(**keras.saving.deserialize_keras_object(config))
         self.optimizer.build(self.trainable_weights)
+
+
+def seeds_from(seed: int | None) -> random.Random:
+    # keras.utils.set_random_seed seeds the `random` module.
+    return random.Random(random.getrandbits(31) if seed is None else seed)
+
+
+def without_autotune(batches: tf.data.Dataset) -> tf.data.Dataset:
+    # There is nothing to tune, and an epoch's end would wait for the tuner's thread to wake.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return batches.with_options(options)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfseq.data.sessions import Sessions, ranges
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.ranking.sessions import SessionRanker
 
 
 class Baseline:
@@ -28,6 +29,9 @@ class Baseline:
     def scores(self, histories: np.ndarray) -> np.ndarray:
         """[histories, items]."""
         raise NotImplementedError
+
+    def ranker(self) -> SessionRanker:
+        return SessionRanker(self)
 
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
         places = ends[:, None] - 1 - tf.range(self.max_history)

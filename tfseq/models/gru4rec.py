@@ -1,6 +1,6 @@
 """GRU4Rec: Hidasi et al., ICLR 2016, and Hidasi and Karatzoglou, CIKM 2018."""
 
-import random
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -9,15 +9,18 @@ import numpy as np
 import tensorflow as tf
 
 from tfseq.data.lanes import Lanes, lay_out
+from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import SEPARATOR, UNKNOWN, Vocabulary
 from tfseq.errors import InputError
 from tfseq.layers.gru import SessionGRU, glorot_per_gate
 from tfseq.layers.item_spaces import CosineSpace, DotSpace
 from tfseq.layers.sampled_loss import SampledLoss
+from tfseq.models.base import Fit, seeds_from
 from tfseq.models.lane_model import LaneModel, States
 from tfseq.noise import dropout
 from tfseq.optimizers import SparseAdagrad
+from tfseq.ranking.sessions import SessionRanker
 from tfseq.recipes import GRU4RecSettings
 from tfseq.top_k import pad_columns
 
@@ -40,8 +43,7 @@ class GRU4Rec(LaneModel):
         chosen = GRU4RecSettings.parse(settings, "GRU4Rec")
         super().__init__(vocabulary, [(chosen.batch_size, units) for units in chosen.units], name=name)
         self.settings = chosen
-        # keras.utils.set_random_seed seeds the `random` module.
-        seeds = random.Random(random.getrandbits(31) if chosen.seed is None else chosen.seed)
+        seeds = seeds_from(chosen.seed)
         self.seed_generator = keras.random.SeedGenerator(seeds.getrandbits(31))
 
         first_units, last_units = chosen.units[0], chosen.units[-1]
@@ -72,14 +74,30 @@ class GRU4Rec(LaneModel):
     def max_history(self) -> int:
         return self.settings.max_history
 
-    def compile(self, optimizer: Any = None, jit_compile: bool | str = True, **kwargs: Any) -> None:
-        """As Keras' `compile`, with the recipe's optimiser and XLA as defaults."""
-        if kwargs.get("loss") or kwargs.get("metrics") or kwargs.get("weighted_metrics"):
+    def usual_optimizer(self) -> keras.Optimizer:
+        settings = self.settings
+        return SparseAdagrad(settings.learning_rate, settings.momentum, settings.epsilon, settings.row_wise)
+
+    def compile(self, optimizer: Any = None, loss: Any = None, *arguments: Any, **kwargs: Any) -> None:
+        if loss or kwargs.get("metrics") or kwargs.get("weighted_metrics"):
             raise InputError("GRU4Rec has its own loss and metrics: choose the loss with GRU4Rec(loss=...)")
-        if optimizer is None:
-            settings = self.settings
-            optimizer = SparseAdagrad(settings.learning_rate, settings.momentum, settings.epsilon, settings.row_wise)
-        super().compile(optimizer, jit_compile=jit_compile and not kwargs.get("run_eagerly"), **kwargs)
+        super().compile(optimizer, None, *arguments, **kwargs)
+
+    def ranker(self) -> SessionRanker:
+        return SessionRanker(self)
+
+    @classmethod
+    def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
+        model = cls(items, **settings)
+        fit(model, model.batches(train), train.target_count, model.settings.epochs)
+        return model
+
+    def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
+        model, everything = self.grown(items), split.train.followed_by(split.validation)
+        # Many epochs on the slice alone would overfit it. A few, then one over everything, ranked later clicks best.
+        for sessions, epochs in ((split.validation, math.ceil(self.settings.epochs / 4)), (everything, 1)):
+            fit(model, model.batches(sessions), sessions.target_count, epochs)
+        return model
 
     def batches(self, sessions: Sessions) -> tf.data.Dataset:
         """`sessions` as `fit` and `evaluate` take them. One batch is a block of many updates."""

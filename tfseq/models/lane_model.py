@@ -12,7 +12,7 @@ from tfseq import metrics
 from tfseq.data.lanes import Lanes
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
-from tfseq.models.base import Model
+from tfseq.models.base import Model, without_autotune
 from tfseq.optimizers import is_table
 
 Batch = dict[str, Lanes]
@@ -49,11 +49,8 @@ class LaneModel(Model):
         raise NotImplementedError
 
     def as_batches(self, lanes: Lanes) -> tf.data.Dataset:
-        # There is nothing to tune, and an epoch's end would wait for the tuner's thread to wake.
-        options = tf.data.Options()
-        options.autotune.enabled = False
         # The mark is a key, which is known when a step is traced. A compiled step cannot check a value.
-        return tf.data.Dataset.from_tensor_slices({str(self._mark): lanes}).with_options(options)
+        return without_autotune(tf.data.Dataset.from_tensor_slices({str(self._mark): lanes}))
 
     def load_own_variables(self, store: Any) -> None:
         super().load_own_variables(store)

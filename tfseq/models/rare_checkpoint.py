@@ -6,22 +6,29 @@ from typing import Any
 
 import h5py
 
+from tfseq.data.news import News
 from tfseq.errors import InputError
 from tfseq.models.rare import RARE
 
 _CELLS = {"LSTM": "lstm", "GRU": "gru", "SimpleRNN": "rnn"}
 
 
-def import_rare_checkpoint(path: str | Path) -> RARE:
-    """The checkpoint's model, with its weights and a fresh optimiser. Nothing in the file is executed."""
+def import_rare_checkpoint(path: str | Path, news: News | None = None) -> RARE:
+    """The checkpoint's model, with its weights and a fresh optimiser. Nothing in the file is executed.
+
+    Args:
+        news: with the article vectors that the checkpoint was trained on, so that the model can be exported.
+    """
     try:
         with h5py.File(path, "r") as file:
-            return _rebuild(json.loads(file.attrs["model_config"])["config"], file["model_weights"])
+            return _rebuild(json.loads(file.attrs["model_config"])["config"], file["model_weights"], news)
+    except InputError:
+        raise
     except (OSError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as a checkpoint of the original RARE code ({error}).") from error
 
 
-def _rebuild(graph: dict[str, Any], stored: h5py.Group) -> RARE:
+def _rebuild(graph: dict[str, Any], stored: h5py.Group, news: News | None) -> RARE:
     """Walks back from the output: the layers' names are numbered as Keras saw fit, but the wiring is fixed."""
     layers = {layer["name"]: layer for layer in graph["layers"]}
 
@@ -38,7 +45,9 @@ def _rebuild(graph: dict[str, Any], stored: h5py.Group) -> RARE:
     [specific], [history] = inputs_of(attention), inputs_of(generic)
     _, history_length, vector_size = history["config"]["batch_input_shape"]
     model = RARE(
+        news,
         recipe="original",
+        text="vectors",
         cell=_CELLS[generic["class_name"]],
         units=generic["config"]["units"],
         history_length=history_length,

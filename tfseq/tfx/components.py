@@ -43,10 +43,18 @@ def ExampleGen(examples: OutputArtifact[artifacts.Examples], config: Parameter[s
 def ExportValidator(
     examples: InputArtifact[artifacts.Examples],
     model: InputArtifact[artifacts.Model],
+    outcomes: OutputArtifact[artifacts.Examples],
     blessing: OutputArtifact[artifacts.InfraBlessing],
+    config: Parameter[str],
 ) -> None:
-    """Blesses the final export if it loads, answers and is no worse. InfraValidator would need Docker."""
-    review = release.review(Candidate(Path(model.uri)), _sessions(examples, records.VALIDATION))
+    """Runs both exports on the validation slice, and blesses the final one if it answers and is no worse.
+
+    The Evaluator cannot run the judged one itself: a read's counters come from all the other examples.
+    """
+    validation = _sessions(examples, records.VALIDATION, Config.model_validate_json(config))
+    review, ranks = release.review(Candidate(Path(model.uri)), validation)
+    outcomes.split_names = artifact_utils.encode_split_names([records.VALIDATION])
+    records.write_outcomes(ranks, Path(artifact_utils.get_split_uri([outcomes], records.VALIDATION)))
     Path(blessing.uri, "review.json").write_bytes(_REVIEW.dump_json(review))
     blessing.set_int_custom_property("blessed", int(not review.final_objections))
 
@@ -81,7 +89,7 @@ def Reporter(
     if not model_utils.is_model_blessed(model_blessing):
         objections = [gate.explain_low_lift(review.validation, settings.gate.min_lift), *objections]
     version = int(pushed_model.get_string_custom_property("pushed_version") or 0) or None
-    test = _sessions(examples, records.TEST) if settings.data.test_events else None
+    test = _sessions(examples, records.TEST, settings) if settings.data.test_events else None
     run = Run(settings.output)
     Outcome(
         version=version,
@@ -99,6 +107,6 @@ def Reporter(
     ).write(run)
 
 
-def _sessions(examples: artifacts.Examples, split: str) -> Sessions:
+def _sessions(examples: artifacts.Examples, split: str, config: Config) -> Sessions:
     folder = Path(artifact_utils.get_split_uri([examples], split))
-    return records.read_raw([str(path) for path in folder.iterdir()])
+    return records.read_sessions([str(path) for path in folder.iterdir()], config)

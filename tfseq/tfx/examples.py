@@ -1,4 +1,4 @@
-"""Sessions as `tf.train.Example` records, one a session."""
+"""Sessions as `tf.train.Example` records, one a session; and outcomes, for the Evaluator."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,28 +7,35 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfseq.data.sessions import Sessions
-from tfseq.export.saved_model import ITEMS, PREDICTIONS
+from tfseq.config import Config
+from tfseq.data.news import News, load_catalogue
+from tfseq.data.sessions import Sessions, offsets_of, ranges
+from tfseq.evaluation.ranks import Ranks
+from tfseq.workflows.prepare import news_settings
 
 TRAIN, VALIDATION, TEST = "train", "eval", "test"
+ITEMS = "items"
+PREDICTIONS = "predictions"  # how many of the last items are targets
 PLACE = "place"  # in time order, which Beam does not keep
 IS_TRAIN = "is_train"
+READER, TIMES = "reader", "times"  # of news
+OUTCOMES = ("recall", "mrr", "ndcg", "lift")
 
 _EVENTS_PER_FILE = 500_000
+_GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)
 
 
 def write_split(sessions: Sessions, split: str, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    options = tf.io.TFRecordOptions("GZIP", compression_level=1)
     first_place = 0
     for number, part in enumerate(sessions.parts(_EVENTS_PER_FILE)):
-        with tf.io.TFRecordWriter(str(folder / f"sessions-{number:05}.gz"), options) as writer:
-            for record in serialize(part, split == TRAIN, first_place):
+        with tf.io.TFRecordWriter(str(folder / f"sessions-{number:05}.gz"), _GZIP) as writer:
+            for record in _serialize(part, split == TRAIN, first_place):
                 writer.write(record)
         first_place += len(part)
 
 
-def serialize(sessions: Sessions, is_train: bool, first_place: int = 0) -> Iterator[bytes]:
+def _serialize(sessions: Sessions, is_train: bool, first_place: int) -> Iterator[bytes]:
     # One message is refilled: building a new one for each session takes several times as long.
     example = tf.train.Example()
     features = example.features.feature
@@ -36,28 +43,46 @@ def serialize(sessions: Sessions, is_train: bool, first_place: int = 0) -> Itera
     items = features[ITEMS].bytes_list.value
     predictions, place = (features[name].int64_list.value for name in (PREDICTIONS, PLACE))
     lists = sessions.to_lists().cast(pa.large_list(pa.binary())).to_pylist()
-    for number, (ids, given) in enumerate(zip(lists, sessions.context.tolist(), strict=True), first_place):
-        items[:], predictions[:], place[:] = ids, [len(ids) - given], [number]
+    for row, (ids, given) in enumerate(zip(lists, sessions.context.tolist(), strict=True)):
+        items[:], predictions[:], place[:] = ids, [len(ids) - given], [first_place + row]
+        if isinstance(sessions, News):
+            features[READER].int64_list.value[:] = [sessions.readers[row]]
+            if sessions.times is not None:
+                features[TIMES].int64_list.value[:] = sessions.times[slice(*sessions.offsets[row : row + 2])]
         yield example.SerializeToString()
 
 
-def read_raw(patterns: Sequence[str]) -> Sessions:
-    """From ExampleGen's files."""
-    ids, lengths, context, order = _read(patterns, tf.string)
-    return Sessions.from_clicks(pa.array(ids, pa.string()), lengths, context).take(order)
-
-
-def read_transformed(patterns: Sequence[str], ids: pa.Array) -> Sessions:
-    """From Transform's files, whose items are indices into `ids`."""
-    items, lengths, context, order = _read(patterns, tf.int64)
-    return Sessions(ids, items.astype(np.int32), lengths, context).take(order)
-
-
-def _read(patterns: Sequence[str], kind: tf.DType) -> tuple[np.ndarray, ...]:
-    number = tf.io.FixedLenFeature([], tf.int64)
-    features = {ITEMS: tf.io.RaggedFeature(kind), PREDICTIONS: number, PLACE: number}
+def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None = None) -> Sessions:
+    """From ExampleGen's files; or from Transform's, whose items are indices into `ids`."""
+    names = {ITEMS: tf.string if ids is None else tf.int64} | dict.fromkeys(
+        (PREDICTIONS, PLACE, READER, TIMES), tf.int64
+    )
+    features = {name: tf.io.RaggedFeature(kind) for name, kind in names.items()}
     records = tf.data.TFRecordDataset(tf.io.gfile.glob(list(patterns)), "GZIP").batch(16_384)
     parsed = (tf.io.parse_example(batch, features) for batch in records)
-    parts = [(part[ITEMS].values, part[ITEMS].row_lengths(), part[PREDICTIONS], part[PLACE]) for part in parsed]
-    items, lengths, predictions, places = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return items, lengths, lengths - predictions, np.argsort(places)
+    parts = [(part[ITEMS].row_lengths(), *(part[name].values for name in names)) for part in parsed]
+    lengths, items, predictions, places, readers, times = (np.concatenate(part) for part in zip(*parts, strict=True))
+    order = np.argsort(places)
+    if ids is None:
+        sessions = Sessions.from_clicks(pa.array(items, pa.string()), lengths, lengths - predictions).take(order)
+    else:
+        sessions = Sessions(ids, items.astype(np.int32), lengths, lengths - predictions).take(order)
+    if not len(readers):
+        return sessions
+    articles, _ = load_catalogue(config.data.articles, config.data.vectors, config.data)
+    times = times[ranges(offsets_of(lengths)[order], lengths[order])] if len(times) else None
+    return News.of(sessions, readers[order], times, articles, news_settings(config))
+
+
+def write_outcomes(ranks: Ranks, folder: Path) -> None:
+    """For the Evaluator: what the judged model gained on each target, with equal outcomes counted in one example."""
+    gains = ranks.gains("model")
+    gains["lift"] = gains["mrr"] - ranks.gains(ranks.baseline)["mrr"]
+    outcomes, counts = np.unique(np.stack([gains[name] for name in OUTCOMES], 1), axis=0, return_counts=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tf.io.TFRecordWriter(str(folder / "outcomes.gz"), _GZIP) as writer:
+        for row in np.c_[outcomes, counts]:
+            example = tf.train.Example()
+            for name, value in zip((*OUTCOMES, PREDICTIONS), row, strict=True):
+                example.features.feature[name].float_list.value.append(value)
+            writer.write(example.SerializeToString())

@@ -47,10 +47,13 @@ def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_A
         custom_config=as_dict,
     )
     model = trainer.outputs["model"]
+    export_validator = ExportValidator(examples=examples, model=model, config=as_json)
     evaluator = tfx.components.Evaluator(
-        examples, model, eval_config=_eval_config(config.gate.min_lift), module_path=user_code.__name__
+        export_validator.outputs["outcomes"],
+        model,
+        eval_config=_eval_config(config.gate.min_lift),
+        module_path=user_code.__name__,
     )
-    export_validator = ExportValidator(examples=examples, model=model)
     blessings = {
         "model_blessing": evaluator.outputs["blessing"],
         "infra_blessing": export_validator.outputs["blessing"],
@@ -74,7 +77,7 @@ def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_A
         pipeline_root=str(run.pipeline),
         components=[
             *(example_gen, statistics_gen, schema_gen, example_validator, transform),
-            *(trainer, evaluator, export_validator, pusher, reporter),
+            *(trainer, export_validator, evaluator, pusher, reporter),
         ],
         metadata_connection_config=tfx.orchestration.metadata.sqlite_metadata_connection_config(
             str(run.pipeline / "metadata.sqlite")
@@ -89,10 +92,9 @@ def _eval_config(min_lift: float) -> tfma.EvalConfig:
         return tfma.MetricsSpec(output_names=[output], metrics=[metric], example_weights={"weighted": True})
 
     bound = tfma.GenericValueThreshold(lower_bound={"value": min_lift + gate.ROUNDING})
-    # An example is a session, so it weighs as much as it has predictions. A label must be named, but is not used.
+    # A label must be named, but is not used.
     model = tfma.ModelSpec(
-        model_type="tf_generic",
-        signature_name="evaluate",
+        prediction_keys={name: name for name in records.OUTCOMES},
         label_key=records.PREDICTIONS,
         example_weight_key=records.PREDICTIONS,
     )

@@ -5,7 +5,6 @@ from typing import Any
 
 import pyarrow as pa
 import tensorflow as tf
-import tensorflow_model_analysis as tfma
 import tensorflow_transform as tft
 from tfx.components.trainer.fn_args_utils import FnArgs
 
@@ -28,7 +27,7 @@ def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, Any]:
     is_train = tf.gather(inputs[examples.IS_TRAIN].values == 1, items.indices[:, 0])
     tft.vocabulary(items.values[is_train], vocab_filename=_TRAIN_ITEMS, file_format=_FORMAT)
     indices = tft.compute_and_apply_vocabulary(items, vocab_filename=_ALL_ITEMS, file_format=_FORMAT)
-    return {examples.ITEMS: indices, **{name: inputs[name] for name in (examples.PREDICTIONS, examples.PLACE)}}
+    return {name: values for name, values in inputs.items() if name != examples.IS_TRAIN} | {examples.ITEMS: indices}
 
 
 def run_fn(arguments: FnArgs) -> None:
@@ -36,11 +35,12 @@ def run_fn(arguments: FnArgs) -> None:
     train_ids, all_ids = (
         pa.array(transformed.vocabulary_by_name(name), pa.string()) for name in (_TRAIN_ITEMS, _ALL_ITEMS)
     )
+    config = Config.model_validate(arguments.custom_config)
     split = Split(
-        *(examples.read_transformed(files, all_ids) for files in (arguments.train_files, arguments.eval_files))
+        *(examples.read_sessions(files, config, all_ids) for files in (arguments.train_files, arguments.eval_files))
     )
     fit_candidate(
-        Config.model_validate(arguments.custom_config),
+        config,
         split,
         train_items=_counted(train_ids, split.train),
         all_items=_counted(all_ids, split.train.followed_by(split.validation)),
@@ -53,7 +53,5 @@ def _counted(ids: pa.Array, sessions: Sessions) -> Vocabulary:
     return Vocabulary(ids, seen.counts[seen.indices(ids)])
 
 
-def custom_eval_shared_model(eval_saved_model_path: str, **arguments: Any) -> tfma.types.EvalSharedModel:
-    """Points Evaluator at the export that has not seen the validation slice."""
-    judged = Candidate(Path(eval_saved_model_path).parent).judged
-    return tfma.default_eval_shared_model(str(judged), **arguments)
+def custom_eval_shared_model(**arguments: Any) -> None:
+    """Has the Evaluator load no model: its examples already hold the judged export's outcomes."""

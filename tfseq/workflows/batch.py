@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfseq.data.log import Log
 from tfseq.data.vocabulary import SEPARATOR
 from tfseq.progress import Progress
-from tfseq.ranking import NO_SCORE, Ranker, rows_per_chunk
+from tfseq.ranking.ranker import NO_SCORE, Ranker, rows_per_chunk
 
 COLUMNS = pa.schema(
     {

@@ -1,23 +1,23 @@
 """Measures a run's model beside every baseline."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from tfseq.config import Config
-from tfseq.data.sessions import Sessions
+from tfseq.data.impressions import Impressions
+from tfseq.data.news import News
 from tfseq.errors import InputError
 from tfseq.evaluation.figures import Evaluation
-from tfseq.evaluation.replay import evaluate
+from tfseq.evaluation.impressions import rank_impressions
+from tfseq.evaluation.protocols import measure
 from tfseq.export import saved_model
 from tfseq.export.versions import read_manifest
-from tfseq.models.baselines import BASELINES
 from tfseq.progress import logger
-from tfseq.ranking import Ranker
 from tfseq.workflows.layout import Run
 from tfseq.workflows.prepare import Prepared
+from tfseq.workflows.release import MAX_VALIDATION_READS
 
 
-def compare(config: Config, prepared: Prepared, served: Path, cutoff: int, with_baselines: bool) -> Evaluation:
+def compare(config: Config, prepared: Prepared, served: Path, cutoff: int | None, with_baselines: bool) -> Evaluation:
     """The `served` model on the test sessions; without any, its judged twin on the validation slice."""
     train, validation = prepared.split
     if prepared.test is not None:
@@ -31,13 +31,14 @@ def compare(config: Config, prepared: Prepared, served: Path, cutoff: int, with_
             f"{config.data.events}: the log or its settings have changed since version {served.name} was trained, "
             "so its newest clicks may not be new to the model. Train again, or set data.test_events."
         )
-    evaluation = evaluate(saved_model.load(model), unseen, cutoff)
-    return beside_baselines(evaluation, seen, unseen) if with_baselines else evaluation
+    max_reads = MAX_VALIDATION_READS if prepared.test is None else None
+    rankers = {"model": saved_model.load(model)}
+    return measure(rankers, unseen, cutoff, max_reads, seen if with_baselines else None).evaluation()
 
 
-def beside_baselines(evaluation: Evaluation, seen: Sessions, unseen: Sessions) -> Evaluation:
-    figures = dict(evaluation.figures)
-    for name, baseline in BASELINES.items():
-        logger.info("Baseline: %s", name)
-        figures[name] = evaluate(Ranker(baseline(seen)), unseen, evaluation.cutoff).figures["model"]
-    return replace(evaluation, figures=figures)
+def compare_on_impressions(prepared: Prepared, served: Path, impressions: Impressions) -> Evaluation:
+    news = prepared.split.validation
+    if not isinstance(news, News):
+        raise InputError("--impressions needs a news model. Leave it out.")
+    logger.info("Version %s, on the shown lists", served.name)
+    return rank_impressions({"model": saved_model.load(served)}, news, impressions)

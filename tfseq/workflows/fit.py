@@ -1,56 +1,66 @@
 """Trains the model that is judged, and from it the final one."""
 
 import json
-import math
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 from tfseq.config import Config
 from tfseq.data.log import Split
-from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.export.saved_model import export_model
-from tfseq.models.gru4rec import GRU4Rec
+from tfseq.models.base import Fit
+from tfseq.models.registry import MODELS
 from tfseq.progress import Progress, logger
 from tfseq.workflows.layout import Candidate
+
+Epochs = list[dict[str, float]]
 
 
 def fit_candidate(
     config: Config, split: Split, train_items: Vocabulary, all_items: Vocabulary, candidate: Candidate
 ) -> None:
-    """Fills `candidate`. Its judged model has seen nothing of the validation slice, not even its items."""
+    """Fills `candidate`. Its judged model has learnt nothing from the validation slice."""
     about = {"config": config.model_dump(mode="json"), "data_digest": split.digest()}
-    settings: dict[str, Any] = config.model.model_dump() | {"seed": config.model.seed or 0}
-    judged = GRU4Rec(train_items, **settings)
+    settings = config.model.model_dump() | {"seed": config.model.seed or 0}
+    history: dict[str, Epochs] = {"judged": [], "final": []}
     logger.info("Training on %s clicks", f"{split.train.target_count:,}")
-    history = {"judged": _fit(judged, split.train, config.model.epochs)}
+    judged = MODELS[config.model.type].learn(settings, split.train, train_items, recording_to(history["judged"]))
     export_model(judged, candidate.judged, about)
 
-    final = judged.grown(all_items)
     logger.info("Learning from the newest %s clicks too", f"{split.validation.target_count:,}")
-    # Many epochs on the slice alone would overfit it. A few, then one over everything, ranked later clicks best.
-    history["final"] = _fit(final, split.validation, math.ceil(config.model.epochs / 4))
-    history["final"] += _fit(final, split.train.followed_by(split.validation), 1)
+    final = judged.learn_newest(split, all_items, recording_to(history["final"]))
     export_model(final, candidate.final, about)
     final.save(candidate.keras_file)
     candidate.history_file.write_text(json.dumps(history))
 
 
-def _fit(model: GRU4Rec, sessions: Sessions, epochs: int) -> list[dict[str, float]]:
-    recorder = _EpochRecorder(sessions.target_count)
-    model.fit(model.batches(sessions), epochs=epochs, shuffle=False, verbose=0, callbacks=[recorder])
-    return recorder.epochs
+def recording_to(record: Epochs) -> Fit:
+    def fit(
+        model: keras.Model,
+        batches: tf.data.Dataset,
+        clicks: int,
+        epochs: int,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+        validation_data: tf.data.Dataset | None = None,
+    ) -> None:
+        callbacks = [_EpochRecorder(clicks, record), *callbacks]
+        model.fit(
+            batches, epochs=epochs, shuffle=False, verbose=0, callbacks=callbacks, validation_data=validation_data
+        )
+
+    return fit
 
 
 class _EpochRecorder(keras.callbacks.Callback):
     """Shows progress, and keeps each epoch's loss and speed."""
 
-    def __init__(self, clicks: int) -> None:
+    def __init__(self, clicks: int, record: Epochs) -> None:
         super().__init__()
-        self._clicks = clicks
-        self.epochs: list[dict[str, float]] = []
+        self._clicks, self._record = clicks, record
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._progress = Progress("training", self.params["epochs"] * self.params["steps"])
@@ -63,4 +73,4 @@ class _EpochRecorder(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         seconds = time.monotonic() - self._started
-        self.epochs.append({"loss": logs["loss"], "seconds": seconds, "clicks_per_second": self._clicks / seconds})
+        self._record.append({"loss": logs["loss"], "seconds": seconds, "clicks_per_second": self._clicks / seconds})

@@ -50,6 +50,9 @@ class Run:
     def models(self) -> Path:
         return self.folder / "models"
 
+    def keras_file(self, version: int | str) -> Path:
+        return self.models / str(version) / "model.keras"
+
     def judged(self, version: int | str) -> Path:
         return self.models / str(version) / "judged"
 

@@ -1,13 +1,19 @@
 """Reads and splits a run's data. It writes nothing and imports no TensorFlow, so bad input fails early."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import cast
+
+import numpy as np
 
 from tfseq.config import Config
+from tfseq.data.articles import Articles
 from tfseq.data.files import find_files
-from tfseq.data.log import Split, Summary, load_log
+from tfseq.data.log import Log, Split, Summary, load_log
+from tfseq.data.news import News, load_catalogue
 from tfseq.data.sessions import Sessions
+from tfseq.data.settings import NewsSettings
 from tfseq.errors import InputError
 
 
@@ -19,6 +25,7 @@ class DataFacts:
     test_log: Summary | None
     train_clicks: int
     validation_clicks: int
+    notes: list[str] = field(default_factory=list)  # what the data lacks, and what was done about it
 
 
 @dataclass(frozen=True)
@@ -30,30 +37,85 @@ class Prepared:
 
 def prepare(config: Config) -> Prepared:
     _check_writable(config.output)
-    data = config.data
-    test_log, not_events = None, []
-    if data.test_events:
-        test_log = load_log(data.test_events, data)
-        not_events = find_files(data.test_events)
-        if not len(test_log.sessions):
-            raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
-    if not data.events.resolve().is_relative_to(config.output.resolve()):
-        not_events.append(config.output)
-    log = load_log(data.events, data, not_events)
+    data, log = config.data, load_events(config)
+    test_log = load_log(data.test_events, data, by_reader=config.model.reads_news) if data.test_events else None
     # A few may agree by chance, where both files count their sessions and times from the start.
     if test_log and (share := test_log.share_also_in(log)) > 0.1:
         raise InputError(
             f"{data.test_events}: {share:.0%} of these test events are in data.events too, so the model would be "
             "tested on what it learnt. Remove them from one of the two."
         )
-    split = log.split(data.validation_share, data.max_validation_clicks)
-    facts = DataFacts(
-        log=log.summary,
-        test_log=test_log.summary if test_log else None,
-        train_clicks=split.train.target_count,
-        validation_clicks=split.validation.target_count,
-    )
-    return Prepared(split, test_log.sessions if test_log else None, facts)
+    prepared = (_prepare_news if config.model.reads_news else _prepare_sessions)(config, log, test_log)
+    if prepared.test is not None and not (prepared.test.lengths > np.maximum(prepared.test.context, 1)).any():
+        raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
+    return prepared
+
+
+def load_events(config: Config) -> Log:
+    """The config's log, without any test file or output that lies among its files."""
+    data = config.data
+    not_events = find_files(data.test_events) if data.test_events else []
+    not_events += [path for source in (data.articles, data.vectors) if source for path in find_files(source)]
+    if not data.events.resolve().is_relative_to(config.output.resolve()):
+        not_events.append(config.output)
+    return load_log(data.events, data, not_events, config.model.reads_news)
+
+
+def summarise(config: Config) -> Summary:
+    """What the config's log, and any articles, are read as."""
+    data = config.data
+    log = load_log(data.events, data, find_files(data.articles) if data.articles else (), config.model.reads_news)
+    return _as_news(config, log)[1] if config.model.reads_news else log.summary
+
+
+def load_newest(
+    config: Config, articles: Path | None, vectors: Path | None, events: Path | None
+) -> tuple[Articles | None, Log | None, dict[str, int]]:
+    """For a refresh: these files, or if none is named the config's; and the article rows that were dropped."""
+    data, log = config.data, None
+    if events:
+        log = load_log(events, data, by_reader=True)
+    elif not (articles or vectors):
+        log, articles = load_events(config), data.articles
+    if not (articles or vectors):
+        return None, log, {}
+    catalogue, dropped = load_catalogue(articles or data.articles, vectors or data.vectors, data)
+    return catalogue, log, dropped
+
+
+def news_settings(config: Config) -> NewsSettings:
+    return config.data.model_copy(update={"protocol": config.data.protocol or config.model.usual_protocol})
+
+
+def _prepare_sessions(config: Config, log: Log, test_log: Log | None) -> Prepared:
+    split = log.split(config.data.validation_share, config.data.max_validation_clicks)
+    notes = []
+    if "user" in log.summary.columns and log.summary.time_kind != "clock":
+        notes.append("its times give order only, so each user is one session")
+    facts = DataFacts(log.summary, test_log and test_log.summary, *(part.target_count for part in split), notes)
+    return Prepared(split, test_log and test_log.sessions, facts)
+
+
+def _as_news(config: Config, log: Log) -> tuple[News, Summary]:
+    articles, dropped_rows = load_catalogue(config.data.articles, config.data.vectors, config.data)
+    config.model.check_articles(articles.has_text(), articles.vector_size)
+    news = News.from_log(log, articles, news_settings(config))
+    return news, replace(log.summary, dropped=news.dropped_from(log) | dropped_rows)
+
+
+def _prepare_news(config: Config, log: Log, test_log: Log | None) -> Prepared:
+    data, (news, summary) = config.data, _as_news(config, log)
+    news.is_live_now()
+    split = news.split(data.validation_share, data.max_validation_clicks)
+    test = test_summary = None
+    if test_log:
+        later = News.from_log(test_log, news.articles, news.settings)
+        test, test_summary = news.continued(later), replace(test_log.summary, dropped=later.dropped_from(test_log))
+        if test.has_clock and (np.diff(test.seconds)[np.diff(test.owners) == 0] < 0).any():
+            raise InputError(f"{data.test_events}: some reads come before the same reader's last in data.events.")
+    for held_out in filter(None, (split.validation, test)):
+        cast(News, held_out).judged_reads()
+    return Prepared(split, test, DataFacts(summary, test_summary, *(part.target_count for part in split), news.notes()))
 
 
 def _check_writable(output: Path) -> None:

@@ -7,10 +7,14 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.write import atomically
 from tfseq.evaluation import gate
 from tfseq.evaluation.figures import Evaluation
-from tfseq.evaluation.replay import evaluate
+from tfseq.evaluation.protocols import measure
+from tfseq.evaluation.ranks import Ranks
 from tfseq.export import saved_model
 from tfseq.export.versions import versions
 from tfseq.workflows.layout import Candidate, Run
+
+# Enough to judge by, and each is ranked among hundreds with its counters at the time.
+MAX_VALIDATION_READS = 10_000
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,12 @@ class Review:
     final_objections: list[str]
 
 
-def review(candidate: Candidate, validation: Sessions) -> Review:
+def review(candidate: Candidate, validation: Sessions) -> tuple[Review, Ranks]:
     """Measures the judged export, and checks that the final one is sound and no worse."""
-    judged = evaluate(saved_model.load(candidate.judged), validation)
-    final = saved_model.load(candidate.final)
-    return Review(judged, gate.export_objections(final) or gate.final_objections(evaluate(final, validation), judged))
+    rankers = {"model": saved_model.load(candidate.judged), "final": saved_model.load(candidate.final)}
+    objections = gate.export_objections(rankers["final"])
+    ranks = measure(rankers, validation, max_reads=MAX_VALIDATION_READS)
+    return Review(ranks.without("final").evaluation(), objections or gate.final_objections(ranks)), ranks
 
 
 def publish(candidate: Candidate, run: Run) -> int:
@@ -39,4 +44,4 @@ def publish(candidate: Candidate, run: Run) -> int:
 def measure_served(run: Run, version: int | None, test: Sessions | None) -> Evaluation | None:
     if version is None or test is None:
         return None
-    return evaluate(saved_model.load(run.serving / str(version)), test)
+    return measure({"model": saved_model.load(run.serving / str(version))}, test).evaluation()

@@ -12,21 +12,27 @@ from tfseq.config import apply_overrides
 from tfseq.data.log import Summary
 
 _COMMENTS = {
-    "recipe": "default, paper-2016 or paper-2018. Any other model setting here overrides it.",
+    "recipe": "default; paper-2016 or paper-2018 for gru4rec; original for rare. Other model settings override it.",
     "events": "A file, folder or glob. Paths are relative to this config.",
-    "columns": "As found in the log. With `user` and no `session`, sessions are cut at a pause.",
+    "articles": "One row an article: an id, and any of title, text, category and publication time.",
+    "columns": "As found in the log. With `user` and no `session`, gru4rec cuts sessions at a pause.",
     "test_events": "Sessions for the final figures, never trained or tuned on.",
     "validation_share": "The model is judged on this newest share of the clicks, then learns from it too.",
     "output": "Gets serving/<version>, metrics.json and report.html.",
 }
 
 
-def starter_config(log: Path, summary: Summary, config_file: Path, overrides: Sequence[str]) -> str:
-    events = str(log) if log.is_absolute() else os.path.relpath(log.resolve(), config_file.resolve().parent)
+def starter_config(
+    model: str, log: Path, articles: Path | None, summary: Summary, config_file: Path, overrides: Sequence[str]
+) -> str:
+    def from_config(path: Path) -> str:
+        return str(path) if path.is_absolute() else os.path.relpath(path.resolve(), config_file.resolve().parent)
+
     values = {
-        "model": {"type": "gru4rec", "recipe": "default"},
+        "model": {"type": model, "recipe": "default"},
         "data": {
-            "events": events,
+            "events": from_config(log),
+            **({"articles": from_config(articles)} if articles else {}),
             "columns": dict(summary.columns),
             "test_events": None,
             "validation_share": 0.1,

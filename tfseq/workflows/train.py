@@ -25,7 +25,7 @@ def train(config: Config, prepared: Prepared) -> Outcome:
 
         logger.info("Evaluating")
         stopwatch.start("review")
-        review = release.review(candidate, split.validation)
+        review, _ = release.review(candidate, split.validation)
         objections = gate.lift_objections(review.validation, config.gate.min_lift) + review.final_objections
         stopwatch.start("publish")
         version = None if objections else release.publish(candidate, run)

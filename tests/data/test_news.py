@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tfseq import InputError, read_news
+from tfseq.data.news import News
+from tfseq.data.news_examples import BARRED, live_choices, trainable_reads, uniform_choices
+
+START, HOUR = 1_700_000_000, 3600
+ARTICLES = pd.DataFrame({"id": list("abcdef")})
+
+
+def made(rows, articles=ARTICLES, **settings):
+    return read_news(pd.DataFrame(rows, columns=["user", "article", "time"]), articles, **settings)
+
+
+def histories(news):
+    return sorted("".join(ids) for ids in news.to_lists().to_pylist())
+
+
+def test_a_session_is_a_readers_first_reads_of_known_articles_however_long_the_pauses():
+    rows = [("u", item, START + 50 * HOUR * step) for step, item in enumerate("abazc")] + [("v", "d", START)]
+    assert histories(made(rows)) == ["abc", "d"]
+
+
+def test_the_user_column_wins_over_a_session_column():
+    reads = pd.DataFrame({"session": [1, 2], "user": "u", "article": ["a", "b"], "time": [START, START + 1]})
+    assert histories(read_news(reads, ARTICLES)) == ["ab"]
+
+
+def test_a_log_that_shares_no_id_is_refused():
+    with pytest.raises(InputError, match="shares no id"):
+        made([("u", "x", 1)])
+
+
+def test_the_live_split_is_one_moment_and_keeps_readers_of_one_article(news):
+    train, validation = news
+    assert train.seconds.max() < validation.seconds[validation.target_events()].min()
+    assert len(train.items) == validation.context.sum()
+    assert validation.target_count / len(validation.items) == pytest.approx(0.2, abs=0.001)
+    rows = [("u", item, START + step) for step, item in enumerate("abab")] + [("once", "a", START), ("once2", "b", START)]
+    rows += [("late", item, START + 9 + step) for step, item in enumerate("ab")]
+    assert histories(made(rows).split(0.3).train) == ["a", "ab", "b"]
+
+
+def test_the_papers_split_holds_out_the_last_read_of_readers_with_more_than_ten(site):
+    _, validation = read_news(*site, protocol="paper").split()
+    np.testing.assert_array_equal(validation.lengths - validation.context, validation.lengths > 10)
+
+
+def test_without_a_clock_the_papers_protocol_judges_and_nothing_expires():
+    rows = [(user, item, place) for user in "uvw" for place, item in enumerate("abc")]
+    news = made(rows)
+    assert (news.protocol, news.is_live_now().all(), news.split().validation.target_count) == ("paper", True, 3)
+    assert "no clock" in news.notes()[-1]
+    with pytest.raises(InputError, match="needs real times"):
+        made(rows, protocol="live").split()
+
+
+def test_an_article_is_live_for_48_hours_from_its_publication_or_first_read():
+    hours = {"a": -49, "b": -47, "c": None, "d": None, "e": 1, "f": 100}
+    articles = pd.DataFrame({"id": list(hours), "published": [h and START + h * HOUR for h in hours.values()]})
+    news = made([("u", "b", START - HOUR), ("u", "c", START)], articles)
+    assert news.ids.filter(news.is_live_now()).to_pylist() == list("bce")
+
+
+def test_articles_stay_live_longer_where_they_are_read_for_longer():
+    news = made([(user, "a", START + 10 * HOUR * user) for user in range(101)])
+    assert news.live_seconds == pytest.approx(900 * HOUR)
+
+
+def test_later_reads_join_their_readers():
+    earlier = made([("u", "a", START), ("u", "b", START + 1), ("v", "c", START)])
+    joined = earlier.continued(made([("u", "b", START + 5), ("u", "d", START + 6), ("w", "e", START + 7)]))
+    pairs = zip(joined.to_lists().to_pylist(), joined.context.tolist(), strict=True)
+    assert sorted(("".join(ids), context) for ids, context in pairs) == [("abd", 2), ("c", 1), ("e", 0)]
+
+
+def test_news_is_stored_whole_and_without_readers_ids(tmp_path):
+    news = made([("secret-reader", "a", START), ("secret-reader", "b", START + 1), ("v", "a", START)], live_hours=3)
+    news.save(tmp_path)
+    loaded = News.load(tmp_path)
+    assert (histories(loaded), loaded.live_seconds, loaded.now) == (["a", "ab"], 3 * HOUR, news.now)
+    assert not any(b"secret" in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_live_negatives_were_live_and_unread_and_are_drawn_as_often_as_the_correction_says(news):
+    train = news.train
+    read = trainable_reads(train, 1)[0]
+    candidates, corrections = live_choices(train, np.full(20_000, read), 23, np.random.default_rng(0))
+    negatives, usable = candidates[:, 1:], corrections[:, 1:] < BARRED
+    own = train.items[train.offsets[train.owners[read]] : read + 1]
+    assert set(negatives[usable]).isdisjoint(own)
+    ages = train.seconds[read] - train.articles.published[negatives]
+    assert ((ages > 0) & (ages <= 48 * HOUR)).mean() > 0.9
+    articles, first, counts = np.unique(negatives[usable], return_index=True, return_counts=True)
+    assert len(articles) > 100
+    np.testing.assert_allclose(counts / 20_000, np.exp(corrections[:, 1:][usable][first]), rtol=0.25)
+
+
+def test_the_originals_negatives_are_never_the_readers_own(news):
+    train, reads = news.train, trainable_reads(news.train, 500)
+    candidates, corrections = uniform_choices(train, reads, 2, np.random.default_rng(0))
+    lists = train.to_lists().to_pylist()
+    for read, row, correction in zip(reads, candidates, corrections, strict=True):
+        usable = train.ids.take(row[correction == 0]).to_pylist()
+        assert [article in lists[train.owners[read]] for article in usable] == [True] + [False] * (len(usable) - 1)
+    assert (corrections == 0).mean() > 0.99

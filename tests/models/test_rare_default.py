@@ -1,0 +1,121 @@
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+import pytest
+import tensorflow as tf
+
+from tfseq import RARE, InputError, Recommender, read_news
+from tfseq.evaluation.news import judge_of
+from tfseq.evaluation.news_lists import Lists
+
+QUICK = {"history_length": 2, "units": 4, "seed": 0}
+
+
+def quickly_trained(train, epochs=2, **settings):
+    model = RARE(train, **QUICK | settings)
+    model.compile(jit_compile=False)
+    model.fit(model.batches(train), epochs=epochs, shuffle=False, verbose=0)
+    return model
+
+
+def test_it_beats_trending_on_later_reads(rare, news):
+    figures = Recommender(rare).evaluate(news.validation).figures
+    assert figures["model"]["mrr"] > 1.4 * figures["trending"]["mrr"]
+
+
+@pytest.mark.parametrize("popularity", [True, False])
+def test_unseen_text_tells_a_reader_of_football_from_one_of_food(news, rare, popularity):
+    ranker = (rare if popularity else quickly_trained(news.train, epochs=3, popularity=False)).ranker()
+    ids = news.train.ids.to_pylist()
+    histories = ["\t".join([name for name in ids if name.startswith(topic)][:12]) for topic in ("football", "food")]
+    texts = tf.constant(["Keeper in derby final\tChef's cheese soup"] * 2)
+    scores = ranker.serving_signatures()["score_text"](tf.constant(histories), texts, tf.constant(["", ""]))["scores"]
+    for_football = scores[:, 0] - scores[:, 1]
+    assert for_football[0] > for_football[1] + 1
+
+
+def test_padding_is_masked(rare):
+    vectors = np.random.default_rng(0).normal(size=(1, 50, 64)).astype(np.float32)
+    is_read = np.arange(50)[None] >= 48
+    padded = rare.read(vectors, is_read)
+    for part, other in zip(padded, rare.read(vectors * is_read[..., None], is_read), strict=True):
+        np.testing.assert_allclose(part, other, atol=1e-6)
+    steps = 4 * vectors[0, -2:, None]
+    unpadded = rare.generic_encoder.states(tf.constant(steps))[-1]
+    masked = rare.generic_encoder.states(tf.constant(np.r_[steps[:1] + 9, steps]), [[[0.0]], [[1.0]], [[1.0]]])[-1]
+    np.testing.assert_allclose(masked, unpadded, atol=1e-6)
+    assert rare.attention.attention(tf.ones((1, 3, 8)), np.array([[False, True, True]]))[0].numpy() == pytest.approx(
+        [0, 0.5, 0.5], abs=1e-4
+    )
+
+
+def test_changing_later_events_leaves_earlier_scores_alone(rare, site):
+    reads, articles = site[0].to_pandas(), site[1].drop_columns("published")
+    cut, random = reads.timestamp.iloc[len(reads) // 2], np.random.default_rng(0)
+    is_later = reads.timestamp >= cut
+    changed = reads.assign(article_id=reads.article_id.mask(is_later, random.permutation(reads.article_id)))
+    logs = [reads, reads[~is_later], pd.concat([changed, changed[is_later].assign(user_id=changed.user_id + 999)])]
+    ranker, scores = rare.ranker(), []
+    for log in logs:
+        news = read_news(log, articles, live_hours=48)
+        earlier = np.flatnonzero((news.seconds < cut.timestamp()) & (news.positions > 0))
+        last = earlier[np.lexsort((news.readers[news.owners[earlier]], news.seconds[earlier]))][-50:]
+        candidates = np.tile(np.arange(len(news.ids)), (len(last), 1))
+        lists = Lists(news.owners[last], last, news.positions[last], news.seconds[last], candidates)
+        scores.append(judge_of(news, {"model": ranker}).scores(lists)["model"])
+    assert len(np.unique(scores[0])) > 1000
+    np.testing.assert_array_equal(scores[0], scores[1])
+    np.testing.assert_array_equal(scores[0], scores[2])
+
+
+def test_a_training_read_is_not_in_its_own_counters(rare, news):
+    train = news.train
+    _, first_reads = np.unique(train.items[order := np.argsort(train.seconds, kind="stable")], return_index=True)
+    reads = order[first_reads][train.positions[order[first_reads]] > 0]
+    assert all(not batch.counters[:, 0, 1].numpy().any() for batch, _ in rare.batches(train, reads))
+
+
+def test_a_saved_model_answers_alike_and_trains_on(rare, news, tmp_path):
+    rare.save(tmp_path / "rare.keras")
+    loaded, history = keras.saving.load_model(tmp_path / "rare.keras"), news.train.ids.to_pylist()[:3]
+    assert Recommender(loaded).recommend(history) == Recommender(rare).recommend(history)
+    loaded.jit_compile = False
+    loaded.fit(loaded.batches(news.validation).take(3), shuffle=False, verbose=0)
+    assert int(loaded.optimizer.iterations) == int(rare.optimizer.iterations) + 3
+
+
+def test_a_log_without_a_clock_and_articles_without_text(site):
+    reads = site[0].to_pandas()
+    reads["timestamp"] = reads.groupby("user_id").cumcount()
+    news = read_news(reads, site[1].select(["article_id"]))
+    assert ["no text" in news.notes()[0], "no clock" in news.notes()[1]] == [True, True]
+    train, validation = news.split()
+    figures = Recommender(quickly_trained(train)).evaluate(validation).figures
+    assert figures["model"]["mrr"] > 2 * figures["ItemPop"]["mrr"]
+    with pytest.raises(InputError, match="no article has text"):
+        RARE(news, recipe="original")
+
+
+def test_the_original_learns_from_the_users_vectors_and_its_export_scores_as_its_network_does(site):
+    topics = pc.replace_substring_regex(site[1]["article_id"], "-.*", "").to_pandas()
+    vectors = (pd.get_dummies(topics) + np.random.default_rng(0).normal(0, 0.01, (len(topics), 6))).assign(id=site[1]["article_id"].to_pylist())
+    train, validation = read_news(*site, vectors, protocol="paper").split()
+    model = quickly_trained(train, 12, recipe="original", history_length=4, units=16, tower_units=[32], batch_size=32)
+    recommender = Recommender(model)
+    assert recommender.evaluate(replace(validation, context=validation.lengths // 2)).figures["model"]["hr"] > 0.17
+
+    ids, known = train.ids.to_pylist(), train.articles.vectors
+    answer = recommender.recommend(ids[:2], candidates=ids[30:90:20])
+    chosen = known[[ids.index(name) for name in answer.items]]
+    chances = model((np.r_[0 * known[:2], known[:2]][None], chosen[None]))[0]
+    np.testing.assert_allclose(tf.sigmoid(answer.scores), chances, atol=1e-6)
+
+
+def test_what_it_cannot_take_is_refused(rare, shop):
+    with pytest.raises(InputError, match="read_news"):
+        RARE()
+    with pytest.raises(InputError, match="read_news"):
+        rare.batches(shop.train)

@@ -1,0 +1,135 @@
+"""Articles: their text, category and publication time, and any vectors."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfseq.data import tables, times
+from tfseq.data.columns import article_likeness, choose_article_columns
+from tfseq.data.settings import NewsSettings
+from tfseq.data.tables import Table
+from tfseq.data.text_files import Wanted
+from tfseq.data.vocabulary import UNKNOWN, indices_in
+from tfseq.errors import InputError
+
+MAX_ARTICLES = 1_000_000
+# Of title and text together. No encoder reads further.
+MAX_TEXT_CHARACTERS = 1000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Articles:
+    ids: pa.Array
+    texts: pa.Array  # the title, then the text; empty if there is neither
+    categories: pa.Array  # empty if there is none
+    published: np.ndarray  # Unix seconds; infinite if not known
+    vectors: np.ndarray | None = None  # [articles, size]; zeros for an article without one
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def has_text(self) -> bool:
+        return pc.any(pc.not_equal(self.texts, "")).as_py()
+
+    @property
+    def vector_size(self) -> int | None:
+        return None if self.vectors is None else self.vectors.shape[1]
+
+    def to_table(self) -> pa.Table:
+        columns = {"id": self.ids, "text": self.texts, "category": self.categories, "published": self.published}
+        if self.vectors is not None:
+            columns["vector"] = pa.FixedSizeListArray.from_arrays(self.vectors.ravel(), self.vectors.shape[1])
+        return pa.table(columns)
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> Self:
+        ids, texts, categories, published, *rest = (column.combine_chunks() for column in table.columns)
+        vectors = rest[0].flatten().to_numpy().reshape(len(table), rest[0].type.list_size) if rest else None
+        return cls(ids, texts, categories, published.to_numpy(), vectors)
+
+    def take(self, places: np.ndarray) -> Self:
+        return self.from_table(self.to_table().take(places))
+
+    def updated(self, newer: "Articles", now: float) -> Self:
+        """These and the `newer` articles, whose rows win. A new one without a publication time came out `now`."""
+        old_rows = indices_in(self.ids, newer.ids)
+        known_time = np.where(old_rows == UNKNOWN, now, self.published[old_rows])
+        newer = replace(newer, published=np.where(np.isfinite(newer.published), newer.published, known_time))
+        kept = self.take(np.flatnonzero(indices_in(newer.ids, self.ids) == UNKNOWN))
+        return self.from_table(pa.concat_tables([kept.to_table(), newer.to_table()]))
+
+    def notes(self) -> list[str]:
+        """What was missing, and what is done about it."""
+        lacking = {"no text": pc.equal(self.texts, "").to_numpy(zero_copy_only=False)}
+        if self.vectors is not None:
+            lacking = {"no vector": ~self.vectors.any(axis=1)}
+        return [
+            f"{is_lacking.sum():,} of {len(self):,} articles have {what}; their reads and category alone describe them"
+            for what, is_lacking in lacking.items()
+            if is_lacking.any()
+        ]
+
+
+def load_articles(source: Any, settings: NewsSettings) -> tuple[Articles, dict[str, int]]:
+    """The articles of a file, folder, glob or dataframe, and how many rows were dropped for what reason."""
+    name, malformed = tables.name_of(source), []
+    wanted = Wanted(
+        partial(choose_article_columns, wanted=settings.article_columns),
+        partial(article_likeness, wanted=settings.article_columns),
+        settings.article_header,
+        settings.encoding,
+    )
+    with tables.connect() as connection:
+        connection.execute(
+            "CREATE TABLE articles (item VARCHAR, text VARCHAR, category VARCHAR, time BIGINT, spelt_time VARCHAR)"
+        )
+
+        def append(table: Table) -> None:
+            text = f"left(concat_ws(' ', {table.text('title')}, {table.text('text')}), {MAX_TEXT_CHARACTERS})"
+            category = f"coalesce(left({table.text('category')}, {MAX_TEXT_CHARACTERS}), '')"
+            columns = f"{table.text('id')} AS item, {text} AS text, {category} AS category"
+            timed = table.timed(columns, "published", table.text("published"), settings.published_format)
+            timed.insert_into("articles")
+            malformed.append(table.malformed_rows)
+
+        tables.read_tables(connection, source, wanted, append)
+        tables.refuse_unusable_ids(connection, "articles", 0, name)
+        times.read_spelt_times(connection, "articles", settings.published_format, "data.published_format", name)
+        dropped = _count_dropped(connection, sum(malformed), settings.max_unreadable_share, name)
+        # Of an article's rows the last counts, as the newest edit. Its first publication time stands.
+        table = connection.sql(
+            f"""SELECT item, arg_max(text, rowid), arg_max(category, rowid),
+                coalesce(min(time) FILTER (time >= {times.FIRST_CLOCK_TIME}) / {times.MICROSECONDS}, 'inf'::DOUBLE)
+                FROM articles WHERE item IS NOT NULL GROUP BY item ORDER BY item"""
+        ).to_arrow_table()
+    return Articles.from_table(table), dropped
+
+
+def _count_dropped(
+    connection: duckdb.DuckDBPyConnection, malformed: int, max_share: float, name: str
+) -> dict[str, int]:
+    [(rows, ids, no_id, unreadable, example)] = connection.execute(
+        """SELECT count(item), count(DISTINCT item), count(*) FILTER (item IS NULL AND text != ''),
+                  count(spelt_time) FILTER (time IS NULL), first(spelt_time) FILTER (time IS NULL AND spelt_time != '')
+           FROM articles"""
+    ).fetchall()
+    if malformed + unreadable > max_share * (rows + malformed):
+        cause = f"{malformed:,} rows have more or fewer fields than the header. Mend them"
+        if unreadable > malformed:
+            cause = f"{unreadable:,} publication times cannot be read, such as {example[:60]!r}. "
+            cause += "Set data.published_format"
+        raise InputError(f"{name}: {cause}, or raise data.max_unreadable_share to pass over them.")
+    if not 0 < ids <= MAX_ARTICLES:
+        raise InputError(f"{name}: it holds {ids:,} articles, and must hold from 1 to {MAX_ARTICLES:,}.")
+    dropped = {
+        "malformed_article_row": malformed,
+        "no_article_id": no_id,
+        "duplicate_article_row": rows - ids,
+        "unreadable_publication_time": unreadable,
+    }
+    return {reason: count for reason, count in dropped.items() if count}

@@ -1,0 +1,73 @@
+"""What a news model trains on: each read, beside articles that the reader could have read instead."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tfseq.data.news import News
+
+# Taken from the score of a negative that may not be used, which then weighs nothing.
+BARRED = 1e4
+_RECENT_READS = 600
+_REDRAWS = 3
+
+
+class Choices(NamedTuple):
+    candidates: np.ndarray  # [reads, 1 + negatives] the article that was read, then those that were not
+    corrections: np.ndarray  # the same shape; to be taken from their scores
+
+
+def trainable_reads(news: News, limit: int) -> np.ndarray:
+    """The places of the newest `limit` targets that have a history, oldest first."""
+    reads = news.target_events()
+    reads = reads[news.positions[reads] > 0]
+    return reads[np.argsort(news.seconds[reads], kind="stable")[-limit:]]
+
+
+def uniform_choices(news: News, reads: np.ndarray, negatives: int, random: np.random.Generator) -> Choices:
+    """The paper's: negatives from all the articles that anyone has read, and that this reader never does."""
+    pool, last_reads = np.unique(news.items), news.offsets[news.owners[reads] + 1] - 1
+    drawn = random.choice(pool, (len(reads), negatives))
+    for _ in range(_REDRAWS):
+        drawn = np.where(news.has_read(last_reads, drawn), random.choice(pool, drawn.shape), drawn)
+    barred = BARRED * news.has_read(last_reads, drawn)
+    return Choices(np.c_[news.items[reads], drawn], np.c_[np.zeros(len(reads)), barred].astype(np.float32))
+
+
+def live_choices(news: News, reads: np.ndarray, negatives: int, random: np.random.Generator) -> Choices:
+    """Negatives that were live at the read: half drawn evenly, and half from the reads just before it.
+
+    A tenth come from all articles, so that the model can also score an expired one that a caller names.
+    The corrections are the log of each candidate's expected number of draws.
+    """
+    any_count = max(1, negatives // 10)
+    recent_count = (negatives - any_count) // 2
+    live_count = negatives - any_count - recent_count
+    moments, article_count = news.seconds[reads, None], len(news.articles)
+    by_age, first_live, live_end = news.live_at(moments)
+    by_time = np.argsort(news.seconds, kind="stable")
+    recent_end = np.searchsorted(news.seconds[by_time], moments)
+    first_recent = np.maximum(recent_end - _RECENT_READS, 0)
+
+    def draw(pool: np.ndarray, starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
+        places = random.integers(starts, np.maximum(ends, starts + 1), (len(reads), count))
+        return np.where(starts < ends, pool[np.minimum(places, len(pool) - 1)], news.items[reads, None])
+
+    candidates = np.c_[
+        news.items[reads],
+        draw(by_age, first_live, live_end, live_count),
+        draw(news.items[by_time], first_recent, recent_end, recent_count),
+        random.integers(0, article_count, (len(reads), any_count)),
+    ]
+    read_keys = np.sort(news.items[by_time].astype(np.int64) * len(by_time) + np.arange(len(by_time)))
+    before_start, before_end = (
+        np.searchsorted(read_keys, candidates * len(by_time) + edge) for edge in (first_recent, recent_end)
+    )
+    ages = moments - news.born[candidates]
+    draws = (
+        live_count * ((ages > 0) & (ages <= news.live_seconds)) / np.maximum(live_end - first_live, 1)
+        + recent_count * (before_end - before_start) / np.maximum(recent_end - first_recent, 1)
+        + any_count / article_count
+    )
+    is_barred = news.has_read(reads, candidates) & (np.arange(1 + negatives) > 0)
+    return Choices(candidates, np.where(is_barred, BARRED, np.log(draws)).astype(np.float32))

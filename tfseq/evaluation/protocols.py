@@ -1,0 +1,40 @@
+"""Measures models under the protocol that suits the data."""
+
+from collections.abc import Mapping
+
+from tfseq import metrics
+from tfseq.data.news import News
+from tfseq.data.sessions import Sessions
+from tfseq.evaluation import news as news_protocols
+from tfseq.evaluation.ranks import Ranks
+from tfseq.evaluation.replay import replay
+from tfseq.models.baselines import BASELINES
+from tfseq.models.news_baselines import NEWS_BASELINES
+from tfseq.progress import logger
+from tfseq.ranking.ranker import Ranker
+
+
+def measure(
+    rankers: Mapping[str, Ranker],
+    unseen: Sessions,
+    cutoff: int | None = None,
+    max_reads: int | None = None,
+    baselines_from: Sessions | None = None,
+) -> Ranks:
+    """Where `rankers` and the cheap baselines rank the targets of `unseen`.
+
+    Args:
+        max_reads: of news, only a seeded sample of so many is ranked.
+        baselines_from: if given, the slower baselines are fitted too. News holds what they learn from as its context.
+    """
+    if not isinstance(unseen, News):
+        rankers = dict(rankers)
+        for name, baseline in BASELINES.items() if baselines_from else ():
+            logger.info("Baseline: %s", name)
+            rankers[name] = baseline(baselines_from).ranker()
+        return replay(rankers, unseen, cutoff or metrics.CUTOFF)
+    judge = news_protocols.judge_of(unseen, rankers)
+    for name, fit in NEWS_BASELINES.items() if baselines_from else ():
+        logger.info("Baseline: %s", name)
+        judge.add_baseline(name, fit(unseen.earlier()))
+    return news_protocols.rank_reads(judge, cutoff or news_protocols.CUTOFF, max_reads)

@@ -1,0 +1,50 @@
+"""Where each of several recommenders ranked the same targets."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from tfseq import metrics
+from tfseq.evaluation.figures import Evaluation
+
+
+@dataclass(frozen=True)
+class Ranks:
+    protocol: str
+    cutoff: int
+    baseline: str
+    ranks: dict[str, np.ndarray]  # [targets] for each name; exact up to the cutoff at least
+    unseen_targets: int = 0
+    coverage: dict[str, float] = field(default_factory=dict)
+    slices: dict[str, "Ranks"] = field(default_factory=dict)
+
+    def gains(self, name: str) -> dict[str, np.ndarray]:
+        """What each target adds to recall, MRR and NDCG."""
+        return {key: np.asarray(gain, np.float64) for key, gain in metrics.gains(self.ranks[name], self.cutoff).items()}
+
+    def where(self, is_kept: np.ndarray) -> Self:
+        ranks = {name: ranks[is_kept] for name, ranks in self.ranks.items()}
+        return replace(self, ranks=ranks, unseen_targets=0, slices={})
+
+    def at(self, cutoff: int) -> Self:
+        slices = {title: part.at(cutoff) for title, part in self.slices.items()}
+        return replace(self, cutoff=cutoff, coverage={}, slices=slices)
+
+    def without(self, name: str) -> Self:
+        slices = {title: part.without(name) for title, part in self.slices.items()}
+        return replace(self, ranks={other: self.ranks[other] for other in self.ranks if other != name}, slices=slices)
+
+    def __len__(self) -> int:
+        return len(self.ranks[self.baseline])
+
+    def evaluation(self) -> Evaluation:
+        # With one target a list, recall is the hit rate, which is its name in work on news.
+        titles = {} if self.protocol == "next-click" else {"recall": "hr"}
+        figures = {
+            name: {titles.get(key, key): float(gain.mean()) for key, gain in self.gains(name).items()}
+            | ({"coverage": self.coverage[name]} if self.coverage else {})
+            for name in self.ranks
+        }
+        slices = {title: part.evaluation() for title, part in self.slices.items() if len(part)}
+        return Evaluation(self.cutoff, len(self), self.unseen_targets, figures, self.protocol, self.baseline, slices)

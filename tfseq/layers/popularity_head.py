@@ -1,0 +1,79 @@
+"""Scores a candidate's freshness, popularity and what is being read next, together with the reader's interests."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseq.counters import BASIC, COLUMNS, FROM_LOG
+
+_AGES_TO_COMPARE = {"last_age": 3600.0, "youngest_age": 600.0, "idle": 600.0, "since_visit": 1800.0}
+# Added under each column's logarithm: about the least amount that tells anything.
+_FLOORS = np.array(
+    [0.01 if name.startswith("reads") else 0.002 if name.endswith(("_last", "_mean")) else 1.0 for name in COLUMNS],
+    np.float32,
+)
+_GROUP_STARTS = [0, len(BASIC), len(BASIC + FROM_LOG)]
+_DIFFERENCES = np.array(
+    [[((name == other) - (name == "age")) / scale for other, scale in _AGES_TO_COMPARE.items()] for name in COLUMNS],
+    np.float32,
+)
+_FEATURE_COLUMNS = [*range(len(COLUMNS)), *map(COLUMNS.index, _AGES_TO_COMPARE)]
+
+
+class PopularityHead(keras.layers.Layer):
+    """A small network on a candidate's counters and on its similarities to the history.
+
+    A counter that is NaN is not known. Training hides whole groups of them now and then, so the head does without.
+    """
+
+    def __init__(self, units: int, similarities: int, reader_width: int, seed: int) -> None:
+        super().__init__()
+        count = len(_FEATURE_COLUMNS)
+        self.means = self.add_weight((count,), "zeros", trainable=False, name="means")
+        self.scales = self.add_weight((count,), "ones", trainable=False, name="scales")
+        widths = [
+            (count + len(_GROUP_STARTS) + similarities, units),
+            (reader_width, units),
+            (units, units // 2),
+            (units // 2, 1),
+        ]
+        self.first, self.from_reader, self.second, self.last = (
+            keras.layers.Dense(outputs, kernel_initializer=keras.initializers.GlorotUniform(seed + number))
+            for number, (_, outputs) in enumerate(widths)
+        )
+        for layer, (inputs, _) in zip((self.first, self.from_reader, self.second, self.last), widths, strict=True):
+            layer.build((None, inputs))
+        self.built = True
+
+    def is_adapted(self) -> bool:
+        return bool(self.means.numpy().any())
+
+    def adapt(self, counters: np.ndarray) -> None:
+        """Centres and scales the features, from a sample of counters. Sites differ in size by orders of magnitude."""
+        features, is_known = _features(tf.reshape(counters, [-1, len(COLUMNS)]))
+        sample = np.ma.array(features.numpy(), mask=is_known.numpy() == 0)
+        self.means.assign(sample.mean(axis=0).filled(0))
+        self.scales.assign(1 / np.maximum(sample.std(axis=0).filled(1), 0.3))
+
+    def scores(self, counters: tf.Tensor, similarities: tf.Tensor, reader: tf.Tensor) -> tf.Tensor:
+        """[rows, candidates], from [rows, candidates, any] twice and `from_reader`'s result [rows, units]."""
+        rows, width, units = tf.shape(counters)[0], tf.shape(counters)[1], self.first.units
+        features, is_known = _features(tf.reshape(counters, [-1, len(COLUMNS)]))
+        inputs = [
+            (features - self.means) * self.scales * is_known,
+            tf.gather(is_known, _GROUP_STARTS, axis=1),
+            tf.reshape(similarities, [-1, similarities.shape[-1]]),
+        ]
+        hidden = tf.reshape(self.first(tf.concat(inputs, 1)), [rows, width, units]) + reader[:, None]
+        hidden = tf.nn.relu(self.second(tf.reshape(tf.nn.relu(hidden), [-1, units])))
+        return tf.reshape(self.last(hidden), [rows, width])
+
+
+def _features(counters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Logarithms, then the candidate's age against the reader's last articles and visits; and which are known."""
+    is_known = tf.equal(counters, counters)
+    amounts = tf.clip_by_value(tf.where(is_known, counters, 0.0), 0.0, 1e12)
+    differences = amounts @ _DIFFERENCES
+    squeezed = tf.sign(differences) * tf.math.log1p(tf.abs(differences))
+    features = tf.concat([tf.math.log(amounts + _FLOORS), squeezed], 1)
+    return features, tf.cast(is_known, tf.float32) @ np.eye(len(COLUMNS), dtype=np.float32)[:, _FEATURE_COLUMNS]

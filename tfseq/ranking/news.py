@@ -1,0 +1,233 @@
+"""The scorer of a news model. It also scores unseen text, and candidates whose counters the caller keeps."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from tfseq.counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
+from tfseq.data.news import News
+from tfseq.data.vocabulary import UNKNOWN
+from tfseq.ranking.ranker import MAX_K, NO_SCORE, STRINGS, Answer, Histories, Pairs, Ranker, count_rows, split_lists
+from tfseq.text.encoder import ArticleEncoder
+from tfseq.top_k import pad_columns
+
+_MAX_TILE_WIDTH = 128
+_PAIRS_PER_CHUNK = 8192
+# TensorFlow raises on anything else, and on 32 characters or more.
+_NUMBER = r"[-+]?(\d{1,15}(\.\d{0,9})?|\d{0,4}\.\d{1,20})([eE][-+]?\d{1,2})?"
+_LEAST_READS = 0.01
+
+Describe = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]]
+
+
+class NewsModel(Protocol):
+    """What the scorer needs of a model."""
+
+    article_encoder: ArticleEncoder
+
+    @property
+    def max_history(self) -> int: ...
+
+    @property
+    def uses_counters(self) -> bool: ...
+
+    @property
+    def is_a_product(self) -> bool:
+        """Whether a score is just the reader's `user` vector times the article's tower, and a constant."""
+
+    def article_vectors(self, articles: tf.Tensor) -> tf.Tensor:
+        """The article tower."""
+
+    def read(self, histories: tf.Tensor, is_read: tf.Tensor) -> Any:
+        """A reader, as a named tuple of tensors [rows, ...], from article vectors [rows, max_history, width]."""
+
+    def interest(self, reader: Any, towers: tf.Tensor) -> tf.Tensor:
+        """[rows, articles] for the towers [articles, width] of articles that all rows share."""
+
+    def logits(self, reader: Any, vectors: tf.Tensor, towers: tf.Tensor, counters: tf.Tensor | None) -> tf.Tensor:
+        """[rows, candidates], from three of [rows, candidates, any]."""
+
+
+class NewsRanker(Ranker):
+    """Answers as of `news.now`. Its default candidates are the articles that are live then."""
+
+    def __init__(self, model: NewsModel, news: News) -> None:
+        is_live = news.is_live_now()
+        news = news.about(news.articles.take(np.argsort(~is_live, kind="stable")))
+        counters, everything = Counters(news, only_now=True), tf.range(len(news.articles), dtype=tf.int64)[None]
+        reads = counters.reads.before(everything, tf.constant([news.now], tf.float64))[0].numpy()
+        trending, ever = reads[:, 0], reads[:, -1]
+        # All reads ever order the articles that nobody is reading now.
+        popularity = np.log(_LEAST_READS + (trending + 1e-6 * ever if news.has_clock else ever))
+        shortlist = None if model.is_a_product else MAX_K
+        super().__init__(news.ids, popularity, model.max_history, int(is_live.sum()), False, shortlist)
+
+        encoder = model.article_encoder
+        vectors = encoder.encode(encoder.content(news.articles))
+        towers = model.article_vectors(vectors)
+        self.vectors = tf.Variable(vectors, trainable=False)
+        self.towers = tf.Variable(towers, trainable=False)
+        self.shelf_towers = tf.Variable(tf.transpose(pad_columns(tf.transpose(towers[: self._shelf_size]))), False)
+        self.counters = counters if model.uses_counters else None
+        self.tokenizer = encoder.subwords.tokenizer if encoder.reads_text_in_graph and encoder.subwords else None
+        self.categories = tf.Variable(["", *encoder.categories], trainable=False)
+        self._now, self._date, self._model = news.now, news.date(), lambda: model
+        # Traced once, however many signatures call them.
+        self._read_vectors = tf.function(lambda *arguments: model.read(*arguments), autograph=False)
+        self._score_known = tf.function(self._score_known_pairs, autograph=False, reduce_retracing=True)
+
+    def serving_signatures(self) -> dict[str, Any]:
+        signatures = super().serving_signatures() | {"score_live": self.score_live}
+        if self.tokenizer is not None:
+            signatures["score_text"] = tf.function(self._score_text, input_signature=[STRINGS] * 3, autograph=False)
+        return signatures
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"now": self._date}
+
+    def _encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tuple[Any, tf.Tensor]:
+        places = ends[:, None] + tf.range(-max(self._max_history, WINDOW), 0)
+        history = tf.gather(tf.concat([[UNKNOWN], clicks], 0), tf.where(places >= starts[:, None], places + 1, 0))
+        newest = history[:, -self._max_history :]
+        return self._read_vectors(tf.gather(self.vectors, tf.maximum(newest, 0)), newest != UNKNOWN), history[
+            :, -WINDOW:
+        ]
+
+    def _queries(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tuple[Any, tf.Tensor]:
+        return self._encode(clicks, starts, ends)
+
+    def _shelf_scores(self, queries: tuple[Any, tf.Tensor]) -> tf.Tensor:
+        reader, history = queries
+        scores = self._model().interest(reader, self.shelf_towers)
+        if self.counters is None or self._shelf_size <= MAX_K:
+            return scores
+        # A rough stand-in for the head, only to choose what it gets to see.
+        scores += pad_columns(0.5 * self.popularity[None, : self._shelf_size])
+        rows, items, counts = self.counters.read_after(history[:, -3:], self._shelf_size)
+        return tf.tensor_scatter_nd_add(scores, tf.stack([rows, items], 1), 2 * tf.math.log1p(counts))
+
+    def _pair_scores(self, queries: tuple[Any, tf.Tensor], pairs: Pairs) -> tf.Tensor:
+        return self._score_known(queries, pairs)
+
+    def _score_known_pairs(self, queries: tuple[Any, tf.Tensor], pairs: Pairs) -> tf.Tensor:
+        def describe(history: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
+            items = tf.gather(pairs.items, places)
+            return tf.gather(self.vectors, items), tf.gather(self.towers, items), self._stored_counters(history, items)
+
+        return self._in_tiles(queries, pairs.rows, describe)
+
+    def _stored_counters(self, history: tf.Tensor, items: tf.Tensor, age: tf.Tensor | None = None) -> tf.Tensor | None:
+        if self.counters is None:
+            return None
+        return self.counters(history, items, tf.fill(tf.shape(history)[:1], np.float64(self._now)), age=age)
+
+    def _in_tiles(self, queries: tuple[Any, tf.Tensor], rows: tf.Tensor, describe: Describe) -> tf.Tensor:
+        """Scores candidates of these sorted `rows`. `describe` gives the vectors, towers and counters of some of them.
+
+        Each row's list is cut into tiles of one width, so that the work is dense and follows the lists' total length.
+        """
+        counts = count_rows(rows, tf.shape(queries[1])[0])
+        ends, longest = tf.cumsum(counts), tf.maximum(tf.reduce_max(counts), 1)
+        width = -(-longest // -(-longest // _MAX_TILE_WIDTH))
+        tiles = tf.ragged.range(ends - counts, ends, width, row_splits_dtype=tf.int32)
+        tile_rows, places = tiles.value_rowids(), tiles.values[:, None] + tf.range(width)
+        places = tf.where(places < tf.gather(ends, tile_rows)[:, None], places, UNKNOWN)
+        chunk = _PAIRS_PER_CHUNK // width
+
+        def score_chunk(index: tf.Tensor, scores: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
+            part = slice(index * chunk, (index + 1) * chunk)
+            reader, history = tf.nest.map_structure(lambda query: tf.gather(query, tile_rows[part]), queries)
+            logits = self._model().logits(reader, *describe(history, tf.maximum(places[part], 0)))
+            return index + 1, scores.write(index, tf.reshape(logits, [-1]))
+
+        chunks = -(-tf.size(tile_rows) // chunk)
+        scores = tf.TensorArray(tf.float32, chunks + 1, infer_shape=False, element_shape=[None])
+        start = (0, scores.write(chunks, tf.zeros([0])))
+        _, scores = tf.while_loop(lambda index, _: index < chunks, score_chunk, start, parallel_iterations=4)
+        return tf.math.unsorted_segment_sum(scores.concat(), tf.reshape(places, [-1]), tf.size(rows))
+
+    @tf.function(input_signature=[STRINGS] * 5, autograph=False)
+    def score_live(
+        self, history: tf.Tensor, candidates: tf.Tensor, ages: tf.Tensor, reads: tf.Tensor, counters: tf.Tensor
+    ) -> Answer:
+        """A score for each candidate, in their order, from the caller's counters in place of this version's."""
+        histories = self._read(history)
+        rows, ids = split_lists(candidates, skip_empty=False)
+        counts = count_rows(rows, tf.size(history))
+        (age, has_ages), (read, has_reads) = _numbers(ages, counts, MAX_AGE), _numbers(reads, counts, 0.0)
+        further_width, sizes = len(COLUMNS) - len(BASIC), tf.strings.length(counters)
+        has_further = sizes == 4 * further_width * counts
+        is_valid = has_ages & has_reads & (has_further | (sizes == 0))
+        # Row 0 stands for counters that are not given.
+        packed = tf.concat([[np.full(further_width, np.nan, "<f4").tobytes()], counters[has_further]], 0)
+        further = tf.reshape(tf.io.decode_raw(tf.strings.reduce_join(packed), tf.float32), [-1, further_width])
+        is_given = tf.cast(tf.gather(has_further, rows), tf.int32)
+        further_rows = tf.cumsum(is_given) * is_given
+
+        named = Pairs(rows, self._indices_of(ids))
+        usable = tf.cast(tf.where((named.items != UNKNOWN) & tf.gather(is_valid, rows))[:, 0], tf.int32)
+        scored = tf.gather(usable, self._places_not_in(named.take(usable), histories.clicks, repeats=True))
+
+        def describe(_: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+            places = tf.gather(scored, places)
+            items, given = tf.gather(named.items, places), tf.gather(further, tf.gather(further_rows, places))
+            basic = tf.stack([tf.minimum(tf.gather(age, places), MAX_AGE), tf.gather(read, places)], 2)
+            return tf.gather(self.vectors, items), tf.gather(self.towers, items), tf.concat([basic, given], 2)
+
+        scores = self._in_tiles(histories.queries, tf.gather(rows, scored), describe)
+        scores = tf.where(
+            tf.gather(histories.is_empty, tf.gather(rows, scored)),
+            tf.math.log(_LEAST_READS + tf.gather(read, scored)),
+            scores,
+        )
+        scores = tf.tensor_scatter_nd_update(tf.fill(tf.shape(rows), NO_SCORE), scored[:, None], scores)
+        return _aligned(scores, counts, histories, is_valid)
+
+    def _score_text(self, history: tf.Tensor, texts: tf.Tensor, categories: tf.Tensor) -> Answer:
+        """A score for each text, in their order, as for an article that has just come out and has no reads."""
+        histories, model = self._read(history), self._model()
+        rows, fields = split_lists(texts, skip_empty=False)
+        counts = count_rows(rows, tf.size(history))
+        names, has_categories = _beside(categories, counts)
+        # The known names come first, so that they are numbered as the encoder numbers them.
+        numbers = tf.unique(tf.concat([self.categories, names], 0)).idx[tf.size(self.categories) :]
+        content = model.article_encoder.content_of_text(
+            fields, tf.where(numbers < tf.size(self.categories), numbers, 0)
+        )
+        vectors = model.article_encoder.encode(content)
+        towers = model.article_vectors(vectors)
+
+        def describe(history: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
+            counters = self._stored_counters(history, tf.fill(tf.shape(places), UNKNOWN), tf.zeros(tf.shape(places)))
+            return tf.gather(vectors, places), tf.gather(towers, places), counters
+
+        scores = self._in_tiles(histories.queries, rows, describe)
+        scores = tf.where(tf.gather(histories.is_empty, rows), np.float32(np.log(_LEAST_READS)), scores)
+        return _aligned(scores, counts, histories, has_categories)
+
+
+def _beside(lists: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """`counts` fields of each list, end to end, and whether it had that many. An empty list has all fields empty."""
+    rows, fields = split_lists(lists, skip_empty=False)
+    fits = count_rows(rows, tf.size(lists)) == counts
+    is_given = tf.cast(tf.repeat(fits, counts), tf.int32)
+    given = tf.concat([[""], fields[tf.gather(fits, rows)]], 0)
+    return tf.gather(given, tf.cumsum(is_given) * is_given), fits | (lists == "")
+
+
+def _numbers(lists: tf.Tensor, counts: tf.Tensor, blank: float) -> tuple[tf.Tensor, tf.Tensor]:
+    """As `_beside`, for lists of numbers. What is negative becomes 0."""
+    is_numeric = tf.strings.regex_full_match(lists, f"({_NUMBER})?(\t({_NUMBER})?)*")
+    fields, fits = _beside(tf.where(is_numeric, lists, ""), counts)
+    numbers = tf.strings.to_number(tf.where(fields == "", str(blank), fields), tf.float64)
+    return tf.cast(tf.clip_by_value(numbers, 0.0, 1e12), tf.float32), fits & is_numeric
+
+
+def _aligned(scores: tf.Tensor, counts: tf.Tensor, histories: Histories, is_valid: tf.Tensor) -> Answer:
+    by_row = tf.RaggedTensor.from_row_lengths(scores, counts, validate=False).to_tensor(NO_SCORE)
+    return {
+        "scores": tf.where(is_valid[:, None], by_row, NO_SCORE),
+        "status": tf.where(is_valid, histories.status, "bad_input"),
+    }
