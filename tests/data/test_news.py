@@ -38,7 +38,10 @@ def test_the_live_split_is_one_moment_and_keeps_readers_of_one_article(news):
     assert train.seconds.max() < validation.seconds[validation.target_events()].min()
     assert len(train.items) == validation.context.sum()
     assert validation.target_count / len(validation.items) == pytest.approx(0.2, abs=0.001)
-    rows = [("u", item, START + step) for step, item in enumerate("abab")] + [("once", "a", START), ("once2", "b", START)]
+    rows = [("u", item, START + step) for step, item in enumerate("abab")] + [
+        ("once", "a", START),
+        ("once2", "b", START),
+    ]
     rows += [("late", item, START + 9 + step) for step, item in enumerate("ab")]
     assert histories(made(rows).split(0.3).train) == ["a", "ab", "b"]
 

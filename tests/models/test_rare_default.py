@@ -101,7 +101,9 @@ def test_a_log_without_a_clock_and_articles_without_text(site):
 
 def test_the_original_learns_from_the_users_vectors_and_its_export_scores_as_its_network_does(site):
     topics = pc.replace_substring_regex(site[1]["article_id"], "-.*", "").to_pandas()
-    vectors = (pd.get_dummies(topics) + np.random.default_rng(0).normal(0, 0.01, (len(topics), 6))).assign(id=site[1]["article_id"].to_pylist())
+    vectors = (pd.get_dummies(topics) + np.random.default_rng(0).normal(0, 0.01, (len(topics), 6))).assign(
+        id=site[1]["article_id"].to_pylist()
+    )
     train, validation = read_news(*site, vectors, protocol="paper").split()
     model = quickly_trained(train, 12, recipe="original", history_length=4, units=16, tower_units=[32], batch_size=32)
     recommender = Recommender(model)

@@ -49,7 +49,7 @@ def demo(
     run_and_report(config, through_tfx=has_tfx())
 
     newest = tables[0].column(1).to_pylist()[-4:]
-    histories = [newest[:1], newest[1:], []]
+    histories: list[list[str]] = [newest[:1], newest[1:], []]
     with chatter_to(Run(config.output).log_file):
         from tfseq.recommender import Recommender
 

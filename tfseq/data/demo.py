@@ -62,7 +62,7 @@ def news_site(readers: int = 600, articles: int = 480, days: int = 8, seed: int 
         taste = np.where(np.isin(topics, random.choice(len(_TOPICS), 2)), 12.0, 1.0) * appeal
         for visit in np.sort(random.integers(published[10], days * _DAY, 3 + random.poisson(5))):
             pull = taste * (published < visit) * np.exp(np.minimum(published - visit, 0) / (_DAY / 4))
-            count = min(random.geometric(0.4), np.count_nonzero(pull))
+            count = min(int(random.geometric(0.4)), int(np.count_nonzero(pull)))
             chosen = random.choice(articles, count, replace=False, p=pull / pull.sum())
             taste[chosen] *= 1e-3
             rows += [(reader + 1, article, visit + 60 * step) for step, article in enumerate(chosen)]

@@ -1,6 +1,7 @@
 """Measures models under the protocol that suits the data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from tfseq import metrics
 from tfseq.data.news import News
@@ -29,12 +30,16 @@ def measure(
     """
     if not isinstance(unseen, News):
         rankers = dict(rankers)
-        for name, baseline in BASELINES.items() if baselines_from else ():
-            logger.info("Baseline: %s", name)
-            rankers[name] = baseline(baselines_from).ranker()
+        if baselines_from:
+            rankers |= {name: baseline(baselines_from).ranker() for name, baseline in _announced(BASELINES)}
         return replay(rankers, unseen, cutoff or metrics.CUTOFF)
     judge = news_protocols.judge_of(unseen, rankers)
-    for name, fit in NEWS_BASELINES.items() if baselines_from else ():
-        logger.info("Baseline: %s", name)
+    for name, fit in _announced(NEWS_BASELINES) if baselines_from else ():
         judge.add_baseline(name, fit(unseen.earlier()))
     return news_protocols.rank_reads(judge, cutoff or news_protocols.CUTOFF, max_reads)
+
+
+def _announced(baselines: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, baseline in baselines.items():
+        logger.info("Baseline: %s", name)
+        yield name, baseline

@@ -23,7 +23,7 @@ from tfseq.layers.attention import ContextAttention
 from tfseq.layers.popularity_head import PopularityHead
 from tfseq.layers.recurrent import RNN
 from tfseq.models.base import Fit, Model, seeds_from
-from tfseq.models.rare_batches import Batch, Room, lay_out
+from tfseq.models.rare_batches import LEAST_STEPS, Batch, Room, lay_out
 from tfseq.ranking.news import NewsRanker
 from tfseq.recipes import RARESettings
 from tfseq.text.encoder import ArticleEncoder
@@ -120,8 +120,10 @@ class RARE(Model):
     def usual_optimizer(self) -> keras.Optimizer:
         if self.settings.recipe == "original":  # Keras 2.0's defaults
             return keras.optimizers.Adadelta(self.settings.learning_rate, rho=0.95, epsilon=1e-8)
-        # A moving average of the weights does what a falling rate would, and needs no planned end.
-        return keras.optimizers.Adam(self.settings.learning_rate, use_ema=True, ema_momentum=0.98)
+        # Averaging the weights over a fifth of an epoch does what a falling rate would, and needs no planned end.
+        reads = min(len(self.news.items) if self.news else 0, self.settings.max_reads)
+        span = max(reads / self.settings.batch_size, LEAST_STEPS) / 5
+        return keras.optimizers.Adam(self.settings.learning_rate, use_ema=True, ema_momentum=1 - 1 / span)
 
     def compile(self, optimizer: Any = None, loss: Any = None, *arguments: Any, **kwargs: Any) -> None:
         usual_loss = "binary_crossentropy" if self.head is None else "categorical_crossentropy"

@@ -18,8 +18,9 @@ from tfseq.text.encoder import Content
 
 # How many of the counters' columns a read shows the model, and how often.
 _SHOWN_COLUMNS = {len(BASIC): 0.12, len(BASIC + FROM_LOG): 0.28, len(COLUMNS): 0.6}
-_LEAST_STEPS = 150
+LEAST_STEPS = 150
 _LEAST_BATCH = 16
+_BATCHES_PER_PERIOD = 32
 
 
 class Batch(NamedTuple):
@@ -53,9 +54,14 @@ def lay_out(
         raise InputError("no reader has read two articles, so there is no next read to learn from")
     random, size = np.random.default_rng(seed), settings.batch_size
     if settings.recipe == "default":
-        size = min(size, max(_LEAST_BATCH, len(reads) // _LEAST_STEPS))
+        size = min(size, max(_LEAST_BATCH, len(reads) // LEAST_STEPS))
     steps = math.ceil(len(reads) / size)
-    reads = np.resize(random.permutation(reads), steps * size)
+    reads = random.permutation(reads)
+    if settings.recipe == "default":
+        # Reads of about one time share most of their articles, and a batch encodes each only once.
+        periods = np.argsort(np.argsort(news.seconds[reads], kind="stable")) // (_BATCHES_PER_PERIOD * size)
+        reads = reads[np.argsort(periods, kind="stable")]
+    reads = np.append(reads, np.resize(reads[::-1], steps * size - len(reads)))
     choose = live_choices if settings.recipe == "default" else uniform_choices
     candidates, corrections = choose(news, reads, settings.negatives, random)
     history, _ = news.histories(reads, news.positions[reads], settings.max_history)

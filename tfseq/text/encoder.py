@@ -15,11 +15,12 @@ from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.noise import is_kept
 from tfseq.recipes import RARESettings
+from tfseq.text.bags import bag_sums
 from tfseq.text.doc2vec import Doc2Vec
 from tfseq.text.subwords import Subwords
 
 _MAX_CATEGORIES = 1000
-_TOKEN_DROPOUT = 0.3
+_TOKEN_DROPOUT = 0.5
 
 
 class Content(NamedTuple):
@@ -113,13 +114,13 @@ class ArticleEncoder(keras.layers.Layer):
             owners = content.owners
             if training:
                 owners = tf.where(is_kept(owners.shape, _TOKEN_DROPOUT, self.seed_generator), owners, UNKNOWN)
-            # Most rows are used in each update, so the product makes the gradient dense.
-            embedded = tf.gather(self.embeddings * 1.0, content.tokens)
-            vectors = _unit(tf.math.unsorted_segment_sum(embedded, owners, tf.size(content.categories)))
+            embeddings = tf.convert_to_tensor(self.embeddings.value)
+            vectors = _unit(bag_sums(embeddings, content.tokens, owners, tf.size(content.categories)))
         if self.projection is not None:
             vectors = _unit(_unit(vectors) @ self.projection)
         if self.category_vectors is None:
             return vectors
+        # The product makes the gradient dense, as Adam wants it.
         return _unit(vectors + tf.gather(self.category_vectors * 1.0, content.categories))
 
     def stored(self) -> dict[str, Any]:

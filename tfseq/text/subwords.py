@@ -44,7 +44,8 @@ class Subwords:
             sentence_iterator=iter(sentences),
             model_writer=(proto := io.BytesIO()),
             model_type="bpe",
-            vocab_size=min(_MERGED_PIECES, 10 + len(everything) // _CHARACTERS_PER_PIECE) + len(set(everything.casefold())),
+            vocab_size=min(_MERGED_PIECES, 10 + len(everything) // _CHARACTERS_PER_PIECE)
+            + len(set(everything.casefold())),
             hard_vocab_limit=False,
             normalization_rule_name="nmt_nfkc_cf",
             num_threads=1,

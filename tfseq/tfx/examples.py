@@ -70,8 +70,8 @@ def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None 
     if not len(readers):
         return sessions
     articles, _ = load_catalogue(config.data.articles, config.data.vectors, config.data)
-    times = times[ranges(offsets_of(lengths)[order], lengths[order])] if len(times) else None
-    return News.of(sessions, readers[order], times, articles, news_settings(config))
+    in_order = times[ranges(offsets_of(lengths)[order], lengths[order])] if len(times) else None
+    return News.of(sessions, readers[order], in_order, articles, news_settings(config))
 
 
 def write_outcomes(ranks: Ranks, folder: Path) -> None:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 
@@ -33,6 +33,12 @@ class Prepared:
     split: Split
     test: Sessions | None
     facts: DataFacts
+
+    @classmethod
+    def of(cls, split: Split, log: Summary, test: Sessions | None, test_log: Summary | None, notes: list[str]) -> Self:
+        return cls(
+            split, test, DataFacts(log, test_log, split.train.target_count, split.validation.target_count, notes)
+        )
 
 
 def prepare(config: Config) -> Prepared:
@@ -92,8 +98,8 @@ def _prepare_sessions(config: Config, log: Log, test_log: Log | None) -> Prepare
     notes = []
     if "user" in log.summary.columns and log.summary.time_kind != "clock":
         notes.append("its times give order only, so each user is one session")
-    facts = DataFacts(log.summary, test_log and test_log.summary, *(part.target_count for part in split), notes)
-    return Prepared(split, test_log and test_log.sessions, facts)
+    test, test_summary = (test_log.sessions, test_log.summary) if test_log else (None, None)
+    return Prepared.of(split, log.summary, test, test_summary, notes)
 
 
 def _as_news(config: Config, log: Log) -> tuple[News, Summary]:
@@ -115,7 +121,7 @@ def _prepare_news(config: Config, log: Log, test_log: Log | None) -> Prepared:
             raise InputError(f"{data.test_events}: some reads come before the same reader's last in data.events.")
     for held_out in filter(None, (split.validation, test)):
         cast(News, held_out).judged_reads()
-    return Prepared(split, test, DataFacts(summary, test_summary, *(part.target_count for part in split), news.notes()))
+    return Prepared.of(split, summary, test, test_summary, news.notes())
 
 
 def _check_writable(output: Path) -> None:

@@ -1,0 +1,57 @@
+"""What the news benchmarks share. A set is a folder with reads.tsv.gz and articles.tsv.gz."""
+
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import tfseq
+from tfseq.data.news import News
+from tfseq.evaluation.news import rank_reads
+from tfseq.evaluation.news_lists import Judge
+from tfseq.evaluation.ranks import Ranks
+from tfseq.ranking.ranker import Ranker
+from tfseq.workflows.fit import recording_to
+
+NEWS_SETS = ["ebnerd_demo", "mind_small_5k"]
+
+
+def read_set(data: Path, name: str, protocol: str) -> News:
+    return tfseq.read_news(data / name / "reads.tsv.gz", data / name / "articles.tsv.gz", protocol=protocol)
+
+
+def exported(train: News, **settings) -> Ranker:
+    """Trains as a run does, and gives the model as loaded from its export."""
+    started, epochs = time.perf_counter(), []
+    model = tfseq.RARE.learn({"seed": 0, **settings}, train, train.vocabulary, recording_to(epochs))
+    print(f"  {settings}: {len(epochs)} epochs, {time.perf_counter() - started:.0f} s in all", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        tfseq.export_model(model, folder)
+        return tfseq.Recommender.load(folder).ranker
+
+
+class ColdNews:
+    """A seeded tenth of the target articles, of which no read is left to learn from or to count."""
+
+    def __init__(self, held_out: News) -> None:
+        targets = np.unique(held_out.items[held_out.target_events()])
+        is_cold = np.isin(np.arange(len(held_out.ids)), np.random.default_rng(0).permutation(targets)[::10])
+        is_target = held_out.positions >= held_out.context[held_out.owners]
+        self._first_reads = np.where(is_cold, held_out.born - 1, np.inf)
+        self._counted = held_out.filter_events(~is_cold[held_out.items])
+        news = held_out.filter_events(is_target | ~is_cold[held_out.items])
+        is_judged = is_cold[news.items[news.offsets[1:] - 1]]
+        self._news = replace(news, context=np.where(is_judged, news.context, news.lengths))
+        self.train = self._counted.earlier()
+
+    def rank(self, rankers: dict[str, Ranker], knows_age: bool) -> Ranks:
+        """With `knows_age`, an article's first read stands in for the publication time that a site would know."""
+        counted = self._counted if self._counted.has_clock else self.train
+        if knows_age:
+            counted = replace(counted, articles=replace(counted.articles, published=self._first_reads))
+        judge = Judge(self._news, counted, counted.has_clock)
+        judge.add_models(rankers)
+        judge.add_cheap_baselines(with_trending=False)
+        return replace(rank_reads(judge), slices={})
