@@ -26,6 +26,7 @@ ABLATIONS = {
         "towers of 3 layers": {"tower_units": [128, 64, 32]},
     },
 }
+REFERENCE = "RARE, as few reads"
 CUTOFFS = range(1, 11)
 
 
@@ -48,27 +49,33 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds the sets")
     parser.add_argument("plots", type=Path, help="the folder for the plots")
     parser.add_argument("--sets", nargs="+", choices=NEWS_SETS, default=NEWS_SETS)
-    parser.add_argument("--reads", type=int, default=40_000, help="each RARE trains on so many of the newest")
-    parser.add_argument("--epochs", type=int, default=4, help="at most")
+    parser.add_argument("--reads", type=int, default=100_000, help="RARE trains on so many of the newest")
+    parser.add_argument("--variant-reads", type=int, default=25_000, help="the same, for ablations and cold news")
+    parser.add_argument("--epochs", type=int, default=3, help="at most")
     arguments = parser.parse_args()
-    budget = {"recipe": "original", "max_reads": arguments.reads, "epochs": arguments.epochs}
+    budget = {"recipe": "original", "max_reads": arguments.variant_reads, "epochs": arguments.epochs}
     for name in arguments.sets:
         train, test = read_set(arguments.data, name, "paper").split()
         # doc2vec runs once, and all the variants take its vectors.
         articles = tfseq.RARE(train, recipe="original", seed=0).news.articles
         train, test = (replace(news, articles=articles) for news in (train, test))
-        variants = {"model": {}} | {label: change for group in ABLATIONS.values() for label, change in group.items()}
-        rankers = {label: exported(train, **budget, **change) for label, change in variants.items()}
+        variants = {"model": {"max_reads": arguments.reads}, REFERENCE: {}} | {
+            label: change for group in ABLATIONS.values() for label, change in group.items()
+        }
+        rankers = {label: exported(train, **budget | change) for label, change in variants.items()}
         ranks = measure(rankers, test, baselines_from=train)
         cold = ColdNews(test)
         cold_ranks = cold.rank({"model": exported(cold.train, **budget)}, knows_age=False)
         ranks = replace(ranks, slices=ranks.slices | {"cold news": cold_ranks})
         print(f"{name}\n{ranks.evaluation()}\n", flush=True)
 
-        groups = {"Baselines": ["ItemPop", *NEWS_BASELINES], **ABLATIONS}
-        whole = {"RARE": (ranks, "model")}
-        panels = {heading: whole | {label: (ranks, label) for label in group} for heading, group in groups.items()}
-        panels["Cold start"] = whole | {label: (part, "model") for label, part in ranks.slices.items()}
+        groups = {"Baselines": ["model", "ItemPop", *NEWS_BASELINES]}
+        groups |= {heading: [REFERENCE, *group] for heading, group in ABLATIONS.items()}
+        panels = {
+            heading: {"RARE" if row == "model" else row: (ranks, row) for row in group}
+            for heading, group in groups.items()
+        }
+        panels["Cold start"] = {label: (part, "model") for label, part in ({"all": ranks} | ranks.slices).items()}
         plot(panels, f"RARE's original recipe on {name}", arguments.plots / f"rare-{name}.png")
 
 

@@ -3,7 +3,8 @@
 Training, evaluation and the served model all ask the same `Counters`. A look-up finds only earlier reads.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -20,6 +21,7 @@ _READ_DECAYS = (TRENDING_SECONDS, 300.0, 2 * HOUR, 8 * HOUR, np.inf)
 _PAIR_DECAYS = {"next": np.inf, "after": np.inf, "before": np.inf, "after_lately": HOUR, "near_lately": 1200.0}
 _VISIT_GAP = 0.5 * HOUR
 _HISTORY_DECAY = 0.8
+_READS_PER_PART = 4096
 
 # The columns of the result. A caller may know only the first group, or the first two.
 BASIC = ("age", "reads")
@@ -32,36 +34,41 @@ FROM_READER = ("idle", "since_visit", "visit_reads", "reads_since_born", "mean_a
 COLUMNS = BASIC + FROM_LOG + FROM_READER
 
 
+class _Events(NamedTuple):
+    keys: np.ndarray
+    seconds: np.ndarray
+    weights: Sequence[np.ndarray]  # for each decay, what each event adds
+
+
 class _Tally(tf.Module):
     """Decayed sums of keyed events, as they stood after each of them.
 
     Args:
-        weights: for each decay, what each event adds.
+        parts: each one's keys are above those of the part before.
         moments: sorted. An event counts from just after the next of them. With only one, sums do not decay past it.
     """
 
-    def __init__(
-        self,
-        keys: np.ndarray,
-        seconds: np.ndarray,
-        weights: Sequence[np.ndarray],
-        decays: Sequence[float],
-        moments: np.ndarray,
-    ) -> None:
+    def __init__(self, parts: Iterable[_Events], decays: Sequence[float], moments: np.ndarray) -> None:
         super().__init__()
         self._decays, self.span = np.array(decays, np.float32), len(moments) + 1
-        ticks = np.minimum(np.searchsorted(moments, seconds), len(moments) - 1)
-        places = np.ravel_multi_index((keys, ticks), (keys.max(initial=0) + 2, self.span))
+        # Row 0 is for a key that has no event yet.
+        nothing = np.array([-2 * self.span]), np.zeros((1, len(decays)), np.float32)
+        places, sums = zip(nothing, *(self._summed(part, moments) for part in parts), strict=True)
+        self.places = tf.Variable(tf.concat(places, 0), trainable=False)
+        self.sums = tf.Variable(tf.concat(sums, 0), trainable=False)
+        self.moments = tf.Variable(moments, trainable=False)
+
+    def _summed(self, events: _Events, moments: np.ndarray) -> tuple[tf.Tensor, tf.Tensor]:
+        ticks = np.minimum(np.searchsorted(moments, events.seconds), len(moments) - 1)
+        places = np.ravel_multi_index((events.keys, ticks), (events.keys.max(initial=0) + 2, self.span))
         places, merged = np.unique(places, return_inverse=True)
         is_first = np.diff(places // self.span, prepend=-1) != 0
-        gaps, waits = np.diff(moments[places % self.span], prepend=0), moments[ticks] - seconds
-        sums = np.zeros((len(places) + 1, len(decays)), np.float32)  # row 0 is for a key that has no event yet
-        for column, (weight, decay) in enumerate(zip(weights, decays, strict=True)):
+        gaps, waits = np.diff(moments[places % self.span], prepend=0), moments[ticks] - events.seconds
+        columns = []
+        for weight, decay in zip(events.weights, self._decays.tolist(), strict=True):
             added = np.bincount(merged, weight * np.exp(-waits / decay) if decay < np.inf else weight, len(places))
-            sums[1:, column] = added if is_first.all() else _running_sums(added, is_first, gaps / decay)
-        self.places = tf.Variable(np.append(-2 * self.span, places), trainable=False)
-        self.sums = tf.Variable(sums, trainable=False)
-        self.moments = tf.Variable(moments, trainable=False)
+            columns.append(_running_sums(added, is_first, gaps / decay))
+        return tf.constant(places), tf.constant(np.stack(columns, 1))
 
     def before(self, keys: tf.Tensor, now: tf.Tensor) -> tf.Tensor:
         """[rows, keys, decays] for `keys` [rows, keys] at `now` [rows]. A negative key has no events."""
@@ -100,6 +107,22 @@ def _running_sums(added: np.ndarray, is_first: np.ndarray, fades: np.ndarray) ->
     return sums
 
 
+def _pairs(news: News, reads: np.ndarray) -> Iterator[_Events]:
+    """Each of `reads` with those of them that its reader made just before and after. In parts, to spare memory."""
+    items, steps = news.items.astype(np.int64), np.array([*range(-WINDOW, 0), *range(1, WINDOW + 1)])
+    readers = np.full(len(items) + WINDOW, UNKNOWN)
+    readers[reads] = news.owners[reads]
+    reads = reads[np.argsort(items[reads], kind="stable")]
+    edges = np.unique(np.searchsorted(items[reads], items[reads[::_READS_PER_PART]]))
+    for part in np.split(reads, edges[1:]):
+        rows, columns = np.nonzero(readers[part[:, None] + steps] == readers[part, None])
+        own, step = part[rows], steps[columns]
+        closeness = 1 / np.abs(step)
+        weights = [step == 1, step > 0, step < 0, (step > 0) * closeness, closeness]
+        seconds = np.maximum(news.seconds[own], news.seconds[own + step])
+        yield _Events(items[own] * len(news.articles) + items[own + step], seconds, weights)
+
+
 class Counters(tf.Module):
     """Counts the newest `limit` reads.
 
@@ -115,18 +138,9 @@ class Counters(tf.Module):
         ones = np.ones(len(reads))
         # The last entry is for UNKNOWN. No number is infinite, so that a check of the export can tell a broken one.
         self.born = tf.Variable(np.nan_to_num(np.append(news.born, np.inf), posinf=-MAX_AGE), trainable=False)
-        self.reads = _Tally(items[reads], seconds[reads], [ones] * len(_READ_DECAYS), _READ_DECAYS, moments)
-        self.site = _Tally(0 * reads, seconds[reads], [ones], [TRENDING_SECONDS], moments)
-
-        rows, lags = np.nonzero(news.positions[reads, None] > np.arange(WINDOW))
-        later, lags = reads[rows], (lags + 1).astype(np.float32)
-        first, second = items[later - lags.astype(int)], items[later]
-        # Each pair goes in twice: as the second article after the first, and as the first before the second.
-        keys = np.append(first * self._article_count + second, second * self._article_count + first)
-        is_after, closeness = np.repeat([True, False], len(lags)), np.tile(1 / lags, 2)
-        weights = [is_after & (closeness == 1), is_after, ~is_after, is_after * closeness, closeness]
-        pair_seconds = np.tile(np.maximum(seconds[later], seconds[later - lags.astype(int)]), 2)
-        self.pairs = _Tally(keys, pair_seconds, weights, list(_PAIR_DECAYS.values()), moments)
+        self.reads = _Tally([_Events(items[reads], seconds[reads], [ones] * len(_READ_DECAYS))], _READ_DECAYS, moments)
+        self.site = _Tally([_Events(0 * reads, seconds[reads], [ones])], [TRENDING_SECONDS], moments)
+        self.pairs = _Tally(_pairs(news, reads), list(_PAIR_DECAYS.values()), moments)
 
     def ages(self, articles: tf.Tensor, now: tf.Tensor) -> tf.Tensor:
         born = tf.gather(self.born, tf.where(articles == UNKNOWN, self._article_count, articles))

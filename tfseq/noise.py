@@ -4,7 +4,6 @@ TensorFlow's generators cost more under XLA on a CPU than the rest of a training
 sampling need far less, so these hash a counter, which fuses with the arithmetic around it.
 """
 
-import math
 from collections.abc import Sequence
 
 import keras
@@ -15,7 +14,7 @@ def random_bits(shape: Sequence[int], seed: keras.random.SeedGenerator | int) ->
     """Uniform uint32 values: fresh ones from a generator, the same each time from a number."""
     state = tf.cast(seed.next() if isinstance(seed, keras.random.SeedGenerator) else [seed, 0], tf.uint32)
     key = _mix(_mix(state[0]) + state[1])
-    places = tf.cast(tf.reshape(tf.range(math.prod(shape)), shape), tf.uint32)
+    places = tf.cast(tf.reshape(tf.range(tf.reduce_prod(shape)), shape), tf.uint32)
     return _mix(_mix(places + key) ^ key)
 
 

@@ -82,9 +82,10 @@ def test_a_saved_model_answers_alike_and_trains_on(rare, news, tmp_path):
     rare.save(tmp_path / "rare.keras")
     loaded, history = keras.saving.load_model(tmp_path / "rare.keras"), news.train.ids.to_pylist()[:3]
     assert Recommender(loaded).recommend(history) == Recommender(rare).recommend(history)
-    loaded.jit_compile = False
-    loaded.fit(loaded.batches(news.validation).take(3), shuffle=False, verbose=0)
-    assert int(loaded.optimizer.iterations) == int(rare.optimizer.iterations) + 3
+    # The second lot has larger batches, for which Keras traces the step again with unknown sizes.
+    for later in (news.validation, news.validation.all_as_targets()):
+        loaded.fit(loaded.batches(later).take(3), shuffle=False, verbose=0)
+    assert int(loaded.optimizer.iterations) == int(rare.optimizer.iterations) + 6
 
 
 def test_a_log_without_a_clock_and_articles_without_text(site):

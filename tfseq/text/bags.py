@@ -1,16 +1,18 @@
-"""Sums of embeddings, without ever holding one for each token."""
+"""Sums of embeddings, in training without ever holding one for each token."""
 
 import tensorflow as tf
 
 _TOKENS_PER_CHUNK = 4096
 
 
-def bag_sums(embeddings: tf.Tensor, tokens: tf.Tensor, owners: tf.Tensor, bag_count: tf.Tensor) -> tf.Tensor:
+def bag_sums(
+    embeddings: tf.Tensor, tokens: tf.Tensor, owners: tf.Tensor, bag_count: tf.Tensor, training: bool
+) -> tf.Tensor:
     """[bag_count, width] the sum over each bag's `tokens`. A token whose owner is negative is left out."""
-    if tokens.shape[0] is None:
+    if not training:
         return tf.math.unsorted_segment_sum(tf.gather(embeddings, tokens), owners, bag_count)
     # What is left out goes to one more bag, which is then cut off.
-    padding = [[0, -tokens.shape[0] % _TOKENS_PER_CHUNK]]
+    padding = [[0, -tf.size(tokens) % _TOKENS_PER_CHUNK]]
     tokens, owners = (tf.pad(part, padding, constant_values=filler) for part, filler in ((tokens, 0), (owners, -1)))
     owners = tf.where(owners < 0, bag_count, owners)
 
@@ -30,4 +32,4 @@ def _moved(rows: tf.Tensor, sources: tf.Tensor, targets: tf.Tensor, target_count
         return index + 1, tf.tensor_scatter_nd_add(total, tf.gather(targets, index)[:, None], moving)
 
     start = (0, tf.zeros([target_count, rows.shape[1]]))
-    return tf.while_loop(lambda index, _: index < sources.shape[0], add_chunk, start, parallel_iterations=1)[1]
+    return tf.while_loop(lambda index, _: index < tf.shape(sources)[0], add_chunk, start, parallel_iterations=1)[1]

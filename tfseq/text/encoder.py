@@ -113,9 +113,9 @@ class ArticleEncoder(keras.layers.Layer):
         if self.embeddings is not None:
             owners = content.owners
             if training:
-                owners = tf.where(is_kept(owners.shape, _TOKEN_DROPOUT, self.seed_generator), owners, UNKNOWN)
+                owners = tf.where(is_kept(tf.shape(owners), _TOKEN_DROPOUT, self.seed_generator), owners, UNKNOWN)
             embeddings = tf.convert_to_tensor(self.embeddings.value)
-            vectors = _unit(bag_sums(embeddings, content.tokens, owners, tf.size(content.categories)))
+            vectors = _unit(bag_sums(embeddings, content.tokens, owners, tf.size(content.categories), training))
         if self.projection is not None:
             vectors = _unit(_unit(vectors) @ self.projection)
         if self.category_vectors is None:
