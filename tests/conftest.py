@@ -1,5 +1,8 @@
+import asyncio
+import contextlib
 import subprocess
 import sys
+import threading
 
 import hypothesis
 import pytest
@@ -90,3 +93,22 @@ def command():
         return subprocess.run(words, capture_output=True, text=True, cwd=cwd, check=False)
 
     return run
+
+
+@pytest.fixture(scope="module")
+def start_server():
+    """Starts the embedded server on free ports, in a thread of its own, for the rest of the module."""
+    from tfseq.server.embedded import running
+
+    loop, stack = asyncio.new_event_loop(), contextlib.AsyncExitStack()
+    (thread := threading.Thread(target=loop.run_forever)).start()
+
+    def start(serving):
+        return asyncio.run_coroutine_threadsafe(
+            stack.enter_async_context(running(serving, port=0, rest_port=0)), loop
+        ).result()
+
+    yield start
+    asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()

@@ -8,11 +8,15 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tfseq.client import AsyncClient as AsyncClient
+    from tfseq.client import Client as Client
     from tfseq.data.log import read_log as read_log
     from tfseq.data.news import read_news as read_news
     from tfseq.data.sessions import Sessions as Sessions
     from tfseq.data.vocabulary import Vocabulary as Vocabulary
     from tfseq.errors import InputError as InputError
+    from tfseq.errors import ModelRefusedError as ModelRefusedError
+    from tfseq.errors import ServingError as ServingError
     from tfseq.export.saved_model import export_model as export_model
     from tfseq.models.gru4rec import GRU4Rec as GRU4Rec
     from tfseq.models.rare import RARE as RARE
@@ -21,6 +25,10 @@ if TYPE_CHECKING:
     from tfseq.tfrs_index import to_tfrs_index as to_tfrs_index
 
 _MODULES = {
+    "Client": "client",
+    "AsyncClient": "client",
+    "ModelRefusedError": "errors",
+    "ServingError": "errors",
     "read_log": "data.log",
     "read_news": "data.news",
     "Sessions": "data.sessions",

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfseq.data.articles import MAX_ARTICLES
 from tfseq.data.news import HOUR, News
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.variables import growing
 
 # Reads of one reader this close together count as read with each other.
 WINDOW = 12
@@ -22,6 +24,7 @@ _PAIR_DECAYS = {"next": np.inf, "after": np.inf, "before": np.inf, "after_lately
 _VISIT_GAP = 0.5 * HOUR
 _HISTORY_DECAY = 0.8
 _READS_PER_PART = 4096
+_KEY_BASE = MAX_ARTICLES
 
 # The columns of the result. A caller may know only the first group, or the first two.
 BASIC = ("age", "reads")
@@ -32,6 +35,10 @@ FROM_LOG = (
 )
 FROM_READER = ("idle", "since_visit", "visit_reads", "reads_since_born", "mean_age_when_read")
 COLUMNS = BASIC + FROM_LOG + FROM_READER
+# Which of them count the candidate's own reads.
+COUNTS_READS = np.array(
+    [name in ("reads", *FROM_LOG[:4]) or name.rpartition("_")[0] in _PAIR_DECAYS for name in COLUMNS]
+)
 
 
 class _Events(NamedTuple):
@@ -54,8 +61,8 @@ class _Tally(tf.Module):
         # Row 0 is for a key that has no event yet.
         nothing = np.array([-2 * self.span]), np.zeros((1, len(decays)), np.float32)
         places, sums = zip(nothing, *(self._summed(part, moments) for part in parts), strict=True)
-        self.places = tf.Variable(tf.concat(places, 0), trainable=False)
-        self.sums = tf.Variable(tf.concat(sums, 0), trainable=False)
+        self.places = growing(tf.concat(places, 0))
+        self.sums = growing(tf.concat(sums, 0))
         self.moments = tf.Variable(moments, trainable=False)
 
     def _summed(self, events: _Events, moments: np.ndarray) -> tuple[tf.Tensor, tf.Tensor]:
@@ -85,10 +92,13 @@ class _Tally(tf.Module):
         exponents = tf.reshape(tf.maximum(waits, 0.0), [-1, 1]) @ (-1 / self._decays[None])
         return sums * tf.reshape(tf.exp(exponents), tf.shape(sums))
 
-    def between(self, first_keys: tf.Tensor, key_count: int) -> tuple[tf.Tensor, tf.Tensor]:
+    def between(self, first_keys: tf.Tensor, key_count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The row and the place of each sum whose key is among `key_count` from one of `first_keys` [rows, any]."""
         firsts = tf.reshape(first_keys, [-1])
-        starts, ends = (tf.searchsorted(self.places.value(), keys * self.span) for keys in (firsts, firsts + key_count))
+        starts, ends = (
+            tf.searchsorted(self.places.value(), keys * self.span)
+            for keys in (firsts, firsts + tf.cast(key_count, tf.int64))
+        )
         places = tf.ragged.range(starts, tf.where(firsts < 0, starts, ends))
         return places.value_rowids() // first_keys.shape[1], places.values
 
@@ -120,7 +130,7 @@ def _pairs(news: News, reads: np.ndarray) -> Iterator[_Events]:
         closeness = 1 / np.abs(step)
         weights = [step == 1, step > 0, step < 0, (step > 0) * closeness, closeness]
         seconds = np.maximum(news.seconds[own], news.seconds[own + step])
-        yield _Events(items[own] * len(news.articles) + items[own + step], seconds, weights)
+        yield _Events(items[own] * _KEY_BASE + items[own + step], seconds, weights)
 
 
 class Counters(tf.Module):
@@ -132,18 +142,18 @@ class Counters(tf.Module):
 
     def __init__(self, news: News, only_now: bool = False, limit: int = COUNTED_READS) -> None:
         super().__init__()
-        items, seconds, self._article_count = news.items.astype(np.int64), news.seconds, len(news.articles)
+        items, seconds = news.items.astype(np.int64), news.seconds
         reads = np.flatnonzero(seconds >= np.sort(seconds)[-limit:][0])
         moments = np.array([seconds.max()]) if only_now else np.unique(seconds[reads])
         ones = np.ones(len(reads))
-        # The last entry is for UNKNOWN. No number is infinite, so that a check of the export can tell a broken one.
-        self.born = tf.Variable(np.nan_to_num(np.append(news.born, np.inf), posinf=-MAX_AGE), trainable=False)
+        # The first entry is for UNKNOWN. No number is infinite, so that a check of the export can tell a broken one.
+        self.born = growing(np.nan_to_num(np.append(np.inf, news.born), posinf=-MAX_AGE))
         self.reads = _Tally([_Events(items[reads], seconds[reads], [ones] * len(_READ_DECAYS))], _READ_DECAYS, moments)
         self.site = _Tally([_Events(0 * reads, seconds[reads], [ones])], [TRENDING_SECONDS], moments)
         self.pairs = _Tally(_pairs(news, reads), list(_PAIR_DECAYS.values()), moments)
 
     def ages(self, articles: tf.Tensor, now: tf.Tensor) -> tf.Tensor:
-        born = tf.gather(self.born, tf.where(articles == UNKNOWN, self._article_count, articles))
+        born = tf.gather(self.born, articles - UNKNOWN)
         ages = tf.cast(now[:, None] - born, tf.float32)
         return tf.where(ages > 0, tf.minimum(ages, MAX_AGE), MAX_AGE)
 
@@ -206,10 +216,10 @@ class Counters(tf.Module):
         ]
         return tf.ensure_shape(tf.concat(parts, 2), [None, None, len(COLUMNS)])
 
-    def read_after(self, history: tf.Tensor, article_count: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    def read_after(self, history: tf.Tensor, article_count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Of the first `article_count` articles, those ever read soon after one of `history`: row, article, count."""
-        rows, places = self.pairs.between(tf.cast(history, tf.int64) * self._article_count, article_count)
-        articles = tf.gather(self.pairs.places.value(), places) // self.pairs.span % self._article_count
+        rows, places = self.pairs.between(tf.cast(history, tf.int64) * _KEY_BASE, article_count)
+        articles = tf.gather(self.pairs.places.value(), places) // self.pairs.span % _KEY_BASE
         counts = tf.gather(self.pairs.sums, places)[:, list(_PAIR_DECAYS).index("after")]
         return tf.cast(rows, tf.int32), tf.cast(articles, tf.int32), counts
 
@@ -218,8 +228,8 @@ class Counters(tf.Module):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Of the history article's reads, the share that went with each candidate: for the last, and on average."""
         rows, width = tf.shape(candidates)[0], tf.shape(candidates)[1]
-        never = tf.constant(-(self._article_count**2) - 1, tf.int64)
-        firsts = tf.where(history == UNKNOWN, never, history * self._article_count)
+        never = tf.constant(-(_KEY_BASE**2) - 1, tf.int64)
+        firsts = tf.where(history == UNKNOWN, never, history * _KEY_BASE)
         keys = firsts[:, :, None] + tf.where(candidates == UNKNOWN, never, candidates)[:, None]
         counts = self.pairs.before(tf.reshape(keys, [rows, WINDOW * width]), now)
         # A few reads are added, so that a rare article's shares stay small.

@@ -13,6 +13,14 @@ class InputError(TfseqError, ValueError):
     exit_code = 2
 
 
+class ServingError(TfseqError):
+    """A server refused a call, or did not answer in time. `code` is the gRPC status, such as "NOT_FOUND"."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(f"{code}: {message}")
+        self.code, self.message = code, message
+
+
 class ModelRefusedError(TfseqError):
     """A model was trained, but is not fit to be served."""
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfseq.answers import DEFAULT_K
 from tfseq.models.gru4rec import GRU4Rec
-from tfseq.ranking.ranker import DEFAULT_K
 from tfseq.tfrs_access import tfrs_module
 
 

@@ -7,11 +7,12 @@ _BLOCK = 32
 
 def pad_columns(matrix: tf.Tensor) -> tf.Tensor:
     """Widens a matrix with a column for each item to what `top_k` needs."""
-    missing = -matrix.shape[1] % _BLOCK
-    return tf.pad(matrix, [[0, 0], [0, missing]]) if missing else matrix
+    if matrix.shape[1] is not None and not matrix.shape[1] % _BLOCK:
+        return matrix
+    return tf.pad(matrix, [[0, 0], [0, -(matrix.shape[1] or tf.shape(matrix)[1]) % _BLOCK]])
 
 
-def top_k(scores: tf.Tensor, k: tf.Tensor, item_count: int) -> tuple[tf.Tensor, tf.Tensor]:
+def top_k(scores: tf.Tensor, k: tf.Tensor, item_count: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
     """As `tf.math.top_k(scores[:, :item_count], k)`, ties included. `scores` is as wide as `pad_columns` makes it.
 
     The best k scores lie in the k blocks with the highest maxima, and a maximum is cheap to take.

@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 from tfseq import Recommender
+from tfseq.export.servability import objections
 from tfseq.export.versions import read_manifest
 
 QUICK = ["--set", "model.history_length=2", "--set", "model.units=4"]
@@ -61,6 +62,7 @@ def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, comman
     expired = [name for name in old if name not in live]
     assert (live[0], "quiet" in live, len(expired) > 0.9 * len(old)) == ("scoop", True, True)
     assert third.recommend(expired[:1], candidates=expired[1:2]).items == expired[1:2]
+    assert not objections(folder / "run/serving/3")
     assert sorted(path.name for path in (folder / "run/serving").iterdir()) == ["1", "2", "3"]
 
 

@@ -41,7 +41,7 @@ def test_a_model_without_an_opinion_scores_nothing(shop, value):
 
 
 def test_the_saved_models_answers_reproduce_the_offline_figures(shop, trained, exported, monkeypatch):
-    monkeypatch.setattr(ranker, "_SCORES_PER_CHUNK", 5000)
+    monkeypatch.setattr(ranker, "_SCORES_PER_CHUNK", 4000)
     monkeypatch.setattr(replay, "_EVENTS_PER_CALL", 300)
     sessions = shop.validation.followed_by(Sessions.from_lists([["?", "maps-2", "?", "maps-3"]]))
     cases = [

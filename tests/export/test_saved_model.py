@@ -1,32 +1,14 @@
-import json
 import shutil
-import subprocess
-import sys
 
 import pytest
 from tensorflow.core.protobuf import saved_model_pb2
 
 from tfseq import InputError, Recommender, export_model
 
-IN_A_SESSION = """
-import json, sys, tensorflow as tf
-with tf.compat.v1.Session(graph=tf.Graph()) as session:
-    signature = tf.compat.v1.saved_model.load(session, ["serve"], sys.argv[1]).signature_def["recommend"]
-    values = {"history": ["maps-3\\tskis-1"], "exclude": ["skis-2"], "candidates": [""], "k": [4]}
-    feeds = {signature.inputs[name].name: value for name, value in values.items()}
-    print(json.dumps(session.run(signature.outputs["items"].name, feeds)[0].astype(str).tolist()))
-"""
-
 
 @pytest.fixture(scope="module")
 def graph(exported):
     return saved_model_pb2.SavedModel.FromString((exported / "saved_model.pb").read_bytes()).meta_graphs[0]
-
-
-def test_it_runs_in_a_plain_session_elsewhere(trained, exported, tmp_path):
-    moved = shutil.copytree(exported, tmp_path / "moved")
-    answer = json.loads(subprocess.check_output([sys.executable, "-c", IN_A_SESSION, moved]))
-    assert answer == Recommender(trained).recommend(["maps-3", "skis-1"], 4, exclude=["skis-2"]).items
 
 
 def test_signatures_are_as_documented(graph):

@@ -4,7 +4,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfseq import RARE, Recommender
+from tfseq import Recommender
 from tfseq.counters import BASIC, COLUMNS, WINDOW, Counters
 from tfseq.export import saved_model
 from tfseq.ranking import news as news_ranking
@@ -149,7 +149,6 @@ def test_an_empty_batch_and_empty_rows_are_answered(served, name, rows):
 
 
 def test_a_shortlist_keeps_the_best_articles(rare, recommender, by_age, monkeypatch):
-    assert isinstance(rare, RARE)
     monkeypatch.setattr(news_ranking, "MAX_K", 40)
     history = by_age[0][2:6]
     assert len(recommender.recommend(history, k=1000).items) > 60

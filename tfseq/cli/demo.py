@@ -1,6 +1,6 @@
 import enum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +8,9 @@ from tfseq.cli.options import Overrides
 from tfseq.cli.run import has_tfx, run_and_report
 from tfseq.cli.terminal import chatter_to, say
 from tfseq.errors import InputError
+
+if TYPE_CHECKING:
+    from tfseq.client import Answer
 
 
 class Demo(enum.StrEnum):
@@ -20,7 +23,9 @@ def demo(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder for the demo.")] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Make up a log, run the pipeline on it, and ask the pushed model."""
+    """Make up a log, run the pipeline on it, serve the pushed model and ask it."""
+    import asyncio
+
     from pyarrow import csv
 
     from tfseq.config import load_config
@@ -51,10 +56,15 @@ def demo(
     newest = tables[0].column(1).to_pylist()[-4:]
     histories: list[list[str]] = [newest[:1], newest[1:], []]
     with chatter_to(Run(config.output).log_file):
-        from tfseq.recommender import Recommender
-
-        served = Recommender.load(config.output)
-        answers = [served.recommend(history, k=5) for history in histories]
-    say("\nThe pushed model recommends")
+        address, answers = asyncio.run(_ask_a_server(Run(config.output).serving, histories))
+    say(f"\nServed on {address}, and asked over gRPC")
     for history, answer in zip(histories, answers, strict=True):
         say(f"  after {', '.join(history) or 'no click'}: {', '.join(answer.items)}")
+
+
+async def _ask_a_server(serving: Path, histories: list[list[str]]) -> tuple[str, "list[Answer]"]:
+    from tfseq.client import AsyncClient
+    from tfseq.server.embedded import running
+
+    async with running(serving, port=0) as server, AsyncClient(server.grpc_address) as client:
+        return server.grpc_address, await client.recommend_many(histories, k=5)

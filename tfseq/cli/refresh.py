@@ -5,6 +5,7 @@ import typer
 
 from tfseq.cli.options import ConfigFile, Overrides
 from tfseq.cli.terminal import chatter_to, counted, say
+from tfseq.errors import InputError
 
 
 def refresh(
@@ -12,20 +13,31 @@ def refresh(
     articles: Annotated[Path | None, typer.Option(help="New or edited articles.")] = None,
     vectors: Annotated[Path | None, typer.Option(help="Their vectors, if the model reads your own.")] = None,
     events: Annotated[Path | None, typer.Option(help="Recent reads.")] = None,
+    block: Annotated[list[str] | None, typer.Option(metavar="ID", help="Never recommend this. Repeatable.")] = None,
+    unblock: Annotated[list[str] | None, typer.Option(metavar="ID", help="Takes it off the list.")] = None,
+    block_list: Annotated[Path | None, typer.Option(help="The whole block list, one id a line.")] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Publish a version with new articles and recent reads, without training. By default from the config's files."""
+    """Publish a version with new articles, recent reads or blocked items, without training.
+
+    With no option, a news model takes in the config's articles and events.
+    """
     from tfseq.config import load_config
+    from tfseq.data.id_lists import read_ids
     from tfseq.export.versions import find_model
     from tfseq.workflows.layout import Run
     from tfseq.workflows.prepare import load_newest
 
     config = load_config(config_file, overrides or [])
-    served, run = find_model(config.output), Run(config.output)
-    new_articles, log, dropped = load_newest(config, articles, vectors, events)
+    find_model(config.output)
+    run, whole, newest = Run(config.output), read_ids(block_list, config.data) if block_list else None, None
+    if articles or vectors or events or not (block or unblock or block_list):
+        if not config.model.reads_news:
+            raise InputError("this model learns new items only by training. Give --block, --unblock or --block-list.")
+        newest = load_newest(config, articles, vectors, events)
     with chatter_to(run.log_file):
-        from tfseq.workflows.refresh import refresh
+        from tfseq.workflows.refresh import Blocking, refresh
 
-        version, counts = refresh(config, served, new_articles, log)
-    say(f"Took in: {counted(counts | {f'dropped_{reason}': count for reason, count in dropped.items()})}")
+        version, counts = refresh(config, newest, Blocking(whole, set(block or ()), set(unblock or ())))
+    say(f"Took in: {counted(counts) or 'nothing new'}")
     say(f"Pushed: {run.serving / str(version)}")

@@ -61,6 +61,8 @@ class Articles:
         known_time = np.where(old_rows == UNKNOWN, now, self.published[old_rows])
         newer = replace(newer, published=np.where(np.isfinite(newer.published), newer.published, known_time))
         kept = self.take(np.flatnonzero(indices_in(newer.ids, self.ids) == UNKNOWN))
+        if len(kept) + len(newer) > MAX_ARTICLES:
+            raise InputError(f"that would make over {MAX_ARTICLES:,} articles. Train again, without the oldest.")
         return self.from_table(pa.concat_tables([kept.to_table(), newer.to_table()]))
 
     def notes(self) -> list[str]:

@@ -52,6 +52,11 @@ def choose_columns(names: Sequence[str], source: str, wanted: Columns, by_reader
     return chosen | _helpers(names, wanted, chosen)
 
 
+def item_column(names: Sequence[str], wanted: Columns) -> int | None:
+    """The place of the item in a table that has no other role."""
+    return next(iter(_matches("item", names, wanted) or _matches("id", names, ArticleColumns())), None)
+
+
 def article_likeness(names: Sequence[str], wanted: ArticleColumns) -> float:
     return float(bool(_matches("id", names, wanted)))
 

@@ -34,6 +34,7 @@ class Wanted:
     likeness: Callable[[Sequence[str]], float]  # of some names to the header, from 0 to 1
     header: Sequence[str] | None
     encoding: str
+    header_if_none: Sequence[str] | None = None  # for a file in which no line is like the header
 
 
 def copy_rows(path: Path, copy: Path, wanted: Wanted) -> Layout | None:
@@ -61,7 +62,8 @@ def _find_layout(lines: list[str], wanted: Wanted) -> Layout:
         for number, line in enumerate(lines, 1)
         for separator in _SEPARATORS
     ]
-    if header := wanted.header:
+    has_header = not wanted.header_if_none or any(wanted.likeness(layout.names) == 1 for layout in layouts)
+    if header := wanted.header if has_header else wanted.header_if_none:
         return Layout(header, max(layouts, key=lambda layout: len(layout.names) == len(header)).separator, 0)
 
     def merit(layout: Layout) -> tuple[bool, bool, bool, float]:

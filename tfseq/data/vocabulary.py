@@ -8,11 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfseq.answers import SEPARATOR
 from tfseq.errors import InputError
 
 UNKNOWN = -1
-# Joins the ids of a list into the one string that a signature takes.
-SEPARATOR = "\t"
 
 
 def indices_in(known: pa.Array, ids: pa.Array) -> np.ndarray:

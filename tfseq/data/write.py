@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,6 +21,18 @@ def atomically(path: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix=".incoming-", dir=path.parent) as staging:
         yield (draft := Path(staging, "draft"))
         draft.replace(path)
+
+
+def copy_folder(source: Path, target: Path) -> None:
+    """Shares the files through hard links where the file system has them. So change none in place."""
+
+    def link_or_copy(file: str, copy: str) -> None:
+        try:
+            os.link(file, copy)
+        except OSError:
+            shutil.copy2(file, copy)
+
+    shutil.copytree(source, target, copy_function=link_or_copy)
 
 
 def check_destination(path: Path) -> None:

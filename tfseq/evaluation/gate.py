@@ -1,11 +1,7 @@
 """Decides whether a model may be served. Each check returns its objections; none means a pass."""
 
-import numpy as np
-import tensorflow as tf
-
 from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.ranks import Ranks
-from tfseq.ranking.ranker import Ranker
 
 # Figures this close are equal: Evaluator sums float32 in another order than we do.
 ROUNDING = 1e-6
@@ -37,20 +33,3 @@ def final_objections(ranks: Ranks) -> list[str]:
         f"learning from the newest clicks lowered its MRR@{ranks.cutoff} on them from {before.mean():.4f} to "
         f"{after.mean():.4f}. Lower model.learning_rate"
     ]
-
-
-def export_objections(exported: Ranker) -> list[str]:
-    """The loaded export must have finite weights, and answer through both serving signatures."""
-    if not all(np.isfinite(weight).all() for weight in exported.weights if weight.dtype.is_floating):
-        return ["its weights are not all finite. Lower model.learning_rate"]
-    history = tf.stack([exported.ids[-1], ""])
-    unused = tf.constant(["", ""])
-    answers = [
-        exported.signatures["serving_default"](history=history),
-        exported.signatures["recommend"](history=history, exclude=unused, candidates=unused, k=tf.constant([1, 1])),
-    ]
-    if any(
-        (answer["items"][:, 0].numpy() == b"").any() or not np.isfinite(answer["scores"]).all() for answer in answers
-    ):
-        return ["its export gives no recommendation, or scores that are not finite. Lower model.learning_rate"]
-    return []

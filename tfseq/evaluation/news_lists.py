@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
+from tfseq.answers import SEPARATOR
 from tfseq.counters import BASIC, COLUMNS, COUNTED_READS, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.sessions import offsets_of
-from tfseq.data.vocabulary import SEPARATOR, UNKNOWN
+from tfseq.data.vocabulary import UNKNOWN
+from tfseq.ranking.news import MAX_SCORED
 from tfseq.ranking.ranker import Ranker
 
 ITEM_POP, TRENDING = "ItemPop", "trending"
@@ -76,6 +78,10 @@ class Judge:
         }
 
     def _ask(self, ranker: Ranker, columns: int, lists: Lists, counters: np.ndarray) -> np.ndarray:
+        if lists.candidates.shape[1] > MAX_SCORED:
+            parts = (slice(MAX_SCORED), slice(MAX_SCORED, None))
+            halves = [(lists._replace(candidates=lists.candidates[:, part]), counters[:, part]) for part in parts]
+            return np.hstack([self._ask(ranker, columns, *half) for half in halves])
         history, _ = self.news.histories(lists.ends, lists.lengths, _MAX_HISTORY)
         is_listed = lists.candidates != UNKNOWN
         further = np.where(np.arange(len(COLUMNS)) < columns, counters, np.nan)[..., len(BASIC) :].astype("<f4")

@@ -5,15 +5,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tfseq.data.write import atomically
 from tfseq.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MANIFEST = "assets.extra/tfseq.json"
 
 
 def write_manifest(model: Path, facts: Mapping[str, Any]) -> None:
-    (model / _MANIFEST).parent.mkdir(exist_ok=True)
-    (model / _MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION, **facts}, indent=2))
+    # By renaming, because versions may share their files through hard links.
+    with atomically(model / _MANIFEST) as draft:
+        draft.write_text(json.dumps({**facts, "format_version": FORMAT_VERSION}, indent=2))
 
 
 def read_manifest(model: Path) -> dict[str, Any]:
@@ -30,11 +32,19 @@ def versions(serving: Path) -> list[int]:
     return sorted(int(path.name) for path in serving.glob("[0-9]*") if path.name.isdecimal())
 
 
+def find_serving(path: Path) -> Path:
+    """The folder of numbered versions at `path`, which may be a run folder."""
+    for serving in (path / "serving", path):
+        if versions(serving):
+            return serving
+    raise InputError(
+        f"{path}: there is no SavedModel here in a numbered folder. `tfseq train` or `tfseq pipeline` makes one."
+    )
+
+
 def find_model(path: Path) -> Path:
     """The SavedModel at `path`, or the newest one in that serving folder or run folder."""
     if (path / "saved_model.pb").exists():
         return path
-    for serving in (path / "serving", path):
-        if numbers := versions(serving):
-            return serving / str(numbers[-1])
-    raise InputError(f"{path}: there is no SavedModel here. `tfseq train` or `tfseq pipeline` makes one.")
+    serving = find_serving(path)
+    return serving / str(versions(serving)[-1])

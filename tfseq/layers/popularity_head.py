@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseq.counters import BASIC, COLUMNS, FROM_LOG
+from tfseq.counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG
 
 _AGES_TO_COMPARE = {"last_age": 3600.0, "youngest_age": 600.0, "idle": 600.0, "since_visit": 1800.0}
 # Added under each column's logarithm: about the least amount that tells anything.
@@ -12,7 +12,7 @@ _FLOORS = np.array(
     [0.01 if name.startswith("reads") else 0.002 if name.endswith(("_last", "_mean")) else 1.0 for name in COLUMNS],
     np.float32,
 )
-_GROUP_STARTS = [0, len(BASIC), len(BASIC + FROM_LOG)]
+_GROUP_MEMBERS = [COLUMNS.index("reads"), COLUMNS.index("site_reads"), len(BASIC + FROM_LOG)]
 _DIFFERENCES = np.array(
     [[((name == other) - (name == "age")) / scale for other, scale in _AGES_TO_COMPARE.items()] for name in COLUMNS],
     np.float32,
@@ -24,6 +24,7 @@ class PopularityHead(keras.layers.Layer):
     """A small network on a candidate's counters and on its similarities to the history.
 
     A counter that is NaN is not known. Training hides whole groups of them now and then, so the head does without.
+    An article that nobody has read is taken for one whose reads are not known, and not for a flop.
     """
 
     def __init__(self, units: int, similarities: int, reader_width: int, seed: int) -> None:
@@ -32,7 +33,7 @@ class PopularityHead(keras.layers.Layer):
         self.means = self.add_weight((count,), "zeros", trainable=False, name="means")
         self.scales = self.add_weight((count,), "ones", trainable=False, name="scales")
         widths = [
-            (count + len(_GROUP_STARTS) + similarities, units),
+            (count + len(_GROUP_MEMBERS) + similarities, units),
             (reader_width, units),
             (units, units // 2),
             (units // 2, 1),
@@ -61,7 +62,7 @@ class PopularityHead(keras.layers.Layer):
         features, is_known = _features(tf.reshape(counters, [-1, len(COLUMNS)]))
         inputs = [
             (features - self.means) * self.scales * is_known,
-            tf.gather(is_known, _GROUP_STARTS, axis=1),
+            tf.gather(is_known, _GROUP_MEMBERS, axis=1),
             tf.reshape(similarities, [-1, similarities.shape[-1]]),
         ]
         hidden = tf.reshape(self.first(tf.concat(inputs, 1)), [rows, width, units]) + reader[:, None]
@@ -71,7 +72,8 @@ class PopularityHead(keras.layers.Layer):
 
 def _features(counters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Logarithms, then the candidate's age against the reader's last articles and visits; and which are known."""
-    is_known = tf.equal(counters, counters)
+    is_unread = tf.equal(counters[:, COLUMNS.index("reads_ever"), None], 0.0)
+    is_known = tf.equal(counters, counters) & ~(is_unread & COUNTS_READS)
     amounts = tf.clip_by_value(tf.where(is_known, counters, 0.0), 0.0, 1e12)
     differences = amounts @ _DIFFERENCES
     squeezed = tf.sign(differences) * tf.math.log1p(tf.abs(differences))

@@ -46,8 +46,8 @@ class Model(keras.Model):
         raise NotImplementedError
 
     def refresh(self, articles: Articles | None, log: Log | None, settings: NewsSettings) -> dict[str, int]:
-        """Takes in new articles and recent reads without training, and counts them. It may have some already."""
-        raise InputError(f"the model {self.name!r} learns new items only by training. Run `tfseq train`.")
+        """For a news model: takes in new articles and recent reads without training, and counts them."""
+        raise NotImplementedError
 
     def ranker(self) -> Ranker:
         """The scorer for the weights as they are now."""

@@ -8,10 +8,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseq.answers import SEPARATOR
 from tfseq.data.lanes import Lanes, lay_out
 from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
-from tfseq.data.vocabulary import SEPARATOR, UNKNOWN, Vocabulary
+from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
 from tfseq.layers.gru import SessionGRU, glorot_per_gate
 from tfseq.layers.item_spaces import CosineSpace, DotSpace
@@ -20,7 +21,7 @@ from tfseq.models.base import Fit, seeds_from
 from tfseq.models.lane_model import LaneModel, States
 from tfseq.noise import dropout
 from tfseq.optimizers import SparseAdagrad
-from tfseq.ranking.sessions import SessionRanker
+from tfseq.ranking.incremental import IncrementalRanker
 from tfseq.recipes import GRU4RecSettings
 from tfseq.top_k import pad_columns
 
@@ -83,8 +84,8 @@ class GRU4Rec(LaneModel):
             raise InputError("GRU4Rec has its own loss and metrics: choose the loss with GRU4Rec(loss=...)")
         super().compile(optimizer, None, *arguments, **kwargs)
 
-    def ranker(self) -> SessionRanker:
-        return SessionRanker(self)
+    def ranker(self) -> IncrementalRanker:
+        return IncrementalRanker(self)
 
     @classmethod
     def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
@@ -137,33 +138,49 @@ class GRU4Rec(LaneModel):
         columns = tf.Variable(pad_columns(tf.transpose(self.item_matrix())), trainable=False)
         return lambda queries: tf.matmul(queries, columns)
 
+    @property
+    def state_width(self) -> int:
+        return sum(self.settings.units)
+
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        """The query [histories, width] after each history `clicks[start:end]` of item indices.
+        """The query [histories, width] after each history `clicks[start:end]` of item indices; zeros if it is empty."""
+        state = self.advance(tf.zeros([tf.size(ends), self.state_width]), clicks, starts, ends)
+        queries = self.query(state, tf.gather(tf.pad(clicks, [[1, 0]]), ends * tf.cast(ends > starts, ends.dtype)))
+        return tf.where((ends > starts)[:, None], queries, 0.0)
+
+    def query(self, state: tf.Tensor, last_clicks: tf.Tensor) -> tf.Tensor:
+        return self.item_space.queries(state[:, -self.settings.units[-1] :], self._embed(last_clicks))
+
+    def advance(self, state: tf.Tensor, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+        """Each row of `state`, all layers side by side, after its `clicks[start:end]`.
 
         The histories are lined up to end together, longest first, and each joins when its first click
         is due. So the work is the sum of their lengths, however uneven they are.
         """
         lengths, order = tf.math.top_k(ends - starts, tf.size(ends))
-        ends_in_order = tf.gather(ends, order)
+        ends_in_order, widths = tf.gather(ends, order), self.settings.units
+        waiting = tf.split(tf.gather(state, order), widths, axis=1)
+
+        def joined(states: States, count: tf.Tensor) -> States:
+            pairs = zip(states, waiting, strict=True)
+            return [tf.concat([state, first[tf.shape(state)[0] : count]], 0) for state, first in pairs]
 
         def read_one_click(remaining: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
             under_way = tf.reduce_sum(tf.cast(lengths >= remaining, tf.int32))
             outputs = self.item_space.input_gain * self._embed(tf.gather(clicks, ends_in_order[:under_way] - remaining))
             new_states = []
-            for layer, state in zip(self.gru_layers, states, strict=True):
-                outputs = layer.step(layer.project(outputs), _pad_rows(state, under_way))
+            for layer, state in zip(self.gru_layers, joined(states, under_way), strict=True):
+                outputs = layer.step(layer.project(outputs), state)
                 new_states.append(outputs)
             return remaining - 1, new_states
 
         _, states = tf.while_loop(
             lambda remaining, _: remaining > 0,
             read_one_click,
-            (tf.reduce_max(lengths), [tf.zeros([0, units]) for units in self.settings.units]),
-            shape_invariants=(tf.TensorShape([]), [tf.TensorShape([None, u]) for u in self.settings.units]),
+            (tf.reduce_max(lengths), [tf.zeros([0, units]) for units in widths]),
+            shape_invariants=(tf.TensorShape([]), [tf.TensorShape([None, units]) for units in widths]),
         )
-        last_clicks = tf.gather(clicks, ends_in_order[: tf.shape(states[-1])[0]] - 1)
-        queries = self.item_space.queries(states[-1], self._embed(last_clicks))
-        return tf.gather(_pad_rows(queries, tf.size(ends)), tf.math.invert_permutation(order))
+        return tf.gather(tf.concat(joined(states, tf.size(ends)), 1), tf.math.invert_permutation(order))
 
     def call(self, histories: tf.Tensor) -> tf.Tensor:
         """The queries for `histories` [batch, clicks] of item indices, oldest first and padded with -1."""
@@ -192,8 +209,3 @@ class GRU4Rec(LaneModel):
     def from_config(cls, config: dict[str, Any]) -> Self:
         vocabulary = Vocabulary(config["ids"].split(SEPARATOR), np.array(config["counts"].split(SEPARATOR), np.int64))
         return cls(vocabulary, config["name"], **cls.stored_settings(config, GRU4RecSettings))
-
-
-def _pad_rows(matrix: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    padded = tf.pad(matrix, [[0, rows - tf.shape(matrix)[0]], [0, 0]])
-    return tf.ensure_shape(padded, [None, matrix.shape[1]])

@@ -6,18 +6,23 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
+from tfseq.answers import MAX_K
+from tfseq.chunks import in_chunks
 from tfseq.counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.ranking.ranker import MAX_K, NO_SCORE, STRINGS, Answer, Histories, Pairs, Ranker, count_rows, split_lists
+from tfseq.ranking.ranker import NO_SCORE, STRINGS, Answer, Histories, Pairs, Ranker, count_rows, split_lists
 from tfseq.text.encoder import ArticleEncoder
 from tfseq.top_k import pad_columns
+from tfseq.variables import growing
 
 _MAX_TILE_WIDTH = 128
 _PAIRS_PER_CHUNK = 8192
 # TensorFlow raises on anything else, and on 32 characters or more.
 _NUMBER = r"[-+]?(\d{1,15}(\.\d{0,9})?|\d{0,4}\.\d{1,20})([eE][-+]?\d{1,2})?"
 _LEAST_READS = 0.01
+# Of one row. Every row of a batch is answered as wide as the longest.
+MAX_SCORED = 10_000
 
 Describe = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]]
 
@@ -67,16 +72,29 @@ class NewsRanker(Ranker):
         encoder = model.article_encoder
         vectors = encoder.encode(encoder.content(news.articles))
         towers = model.article_vectors(vectors)
-        self.vectors = tf.Variable(vectors, trainable=False)
-        self.towers = tf.Variable(towers, trainable=False)
-        self.shelf_towers = tf.Variable(tf.transpose(pad_columns(tf.transpose(towers[: self._shelf_size]))), False)
+        self.vectors = growing(vectors)
+        self.towers = growing(towers)
+        self.shelf_towers = growing(tf.transpose(pad_columns(tf.transpose(towers[: self.shelf_size]))))
         self.counters = counters if model.uses_counters else None
+        if self.counters is not None:
+            ages = counters.ages(tf.cast(everything, tf.int32), tf.constant([news.now], tf.float64))[0]
+            self.priors = growing(self._priors(model, np.c_[ages, trending][: int(is_live.sum())]))
         self.tokenizer = encoder.subwords.tokenizer if encoder.reads_text_in_graph and encoder.subwords else None
         self.categories = tf.Variable(["", *encoder.categories], trainable=False)
-        self._now, self._date, self._model = news.now, news.date(), lambda: model
+        self.now = tf.Variable(news.now, trainable=False, dtype=tf.float64)
+        self._date, self._model = news.date(), lambda: model
         # Traced once, however many signatures call them.
         self._read_vectors = tf.function(lambda *arguments: model.read(*arguments), autograph=False)
         self._score_known = tf.function(self._score_known_pairs, autograph=False, reduce_retracing=True)
+
+    def _priors(self, model: NewsModel, basic_counters: np.ndarray) -> tf.Tensor:
+        """What the model makes of each age and recent read count alone, for a reader of the most read articles."""
+        hottest = tf.argsort(self.popularity.value())[-model.max_history :]
+        history = tf.gather(self.vectors, np.resize(hottest, (1, model.max_history)))
+        reader, count = model.read(history, tf.ones(history.shape[:2], tf.bool)), len(basic_counters)
+        counters = np.pad(basic_counters, [(0, 0), (0, len(COLUMNS) - len(BASIC))], constant_values=np.nan)
+        vectors, towers = (tf.zeros([1, count, part.shape[1]]) for part in (self.vectors, self.towers))
+        return model.logits(reader, vectors, towers, tf.constant(counters[None]))[0]
 
     def serving_signatures(self) -> dict[str, Any]:
         signatures = super().serving_signatures() | {"score_live": self.score_live}
@@ -101,12 +119,16 @@ class NewsRanker(Ranker):
     def _shelf_scores(self, queries: tuple[Any, tf.Tensor]) -> tf.Tensor:
         reader, history = queries
         scores = self._model().interest(reader, self.shelf_towers)
-        if self.counters is None or self._shelf_size <= MAX_K:
+        if (counters := self.counters) is None:
             return scores
-        # A rough stand-in for the head, only to choose what it gets to see.
-        scores += pad_columns(0.5 * self.popularity[None, : self._shelf_size])
-        rows, items, counts = self.counters.read_after(history[:, -3:], self._shelf_size)
-        return tf.tensor_scatter_nd_add(scores, tf.stack([rows, items], 1), 2 * tf.math.log1p(counts))
+
+        def with_rough_popularity() -> tf.Tensor:
+            """A stand-in for the head, only to choose what it gets to see."""
+            rough = scores + pad_columns(self.priors[None])
+            rows, items, counts = counters.read_after(history[:, -3:], self.shelf_size)
+            return tf.tensor_scatter_nd_add(rough, tf.stack([rows, items], 1), 2 * tf.math.log1p(counts))
+
+        return tf.cond(self.shelf_size > MAX_K, with_rough_popularity, lambda: scores)
 
     def _pair_scores(self, queries: tuple[Any, tf.Tensor], pairs: Pairs) -> tf.Tensor:
         return self._score_known(queries, pairs)
@@ -121,7 +143,7 @@ class NewsRanker(Ranker):
     def _stored_counters(self, history: tf.Tensor, items: tf.Tensor, age: tf.Tensor | None = None) -> tf.Tensor | None:
         if self.counters is None:
             return None
-        return self.counters(history, items, tf.fill(tf.shape(history)[:1], np.float64(self._now)), age=age)
+        return self.counters(history, items, tf.fill(tf.shape(history)[:1], self.now.value()), age=age)
 
     def _in_tiles(self, queries: tuple[Any, tf.Tensor], rows: tf.Tensor, describe: Describe) -> tf.Tensor:
         """Scores candidates of these sorted `rows`. `describe` gives the vectors, towers and counters of some of them.
@@ -134,19 +156,13 @@ class NewsRanker(Ranker):
         tiles = tf.ragged.range(ends - counts, ends, width, row_splits_dtype=tf.int32)
         tile_rows, places = tiles.value_rowids(), tiles.values[:, None] + tf.range(width)
         places = tf.where(places < tf.gather(ends, tile_rows)[:, None], places, UNKNOWN)
-        chunk = _PAIRS_PER_CHUNK // width
 
-        def score_chunk(index: tf.Tensor, scores: tf.TensorArray) -> tuple[tf.Tensor, tf.TensorArray]:
-            part = slice(index * chunk, (index + 1) * chunk)
+        def score_chunk(part: slice) -> list[tf.Tensor]:
             reader, history = tf.nest.map_structure(lambda query: tf.gather(query, tile_rows[part]), queries)
-            logits = self._model().logits(reader, *describe(history, tf.maximum(places[part], 0)))
-            return index + 1, scores.write(index, tf.reshape(logits, [-1]))
+            return [tf.reshape(self._model().logits(reader, *describe(history, tf.maximum(places[part], 0))), [-1])]
 
-        chunks = -(-tf.size(tile_rows) // chunk)
-        scores = tf.TensorArray(tf.float32, chunks + 1, infer_shape=False, element_shape=[None])
-        start = (0, scores.write(chunks, tf.zeros([0])))
-        _, scores = tf.while_loop(lambda index, _: index < chunks, score_chunk, start, parallel_iterations=4)
-        return tf.math.unsorted_segment_sum(scores.concat(), tf.reshape(places, [-1]), tf.size(rows))
+        [scores] = in_chunks(tf.size(tile_rows), _PAIRS_PER_CHUNK // width, score_chunk, [tf.float32])
+        return tf.math.unsorted_segment_sum(scores, tf.reshape(places, [-1]), tf.size(rows))
 
     @tf.function(input_signature=[STRINGS] * 5, autograph=False)
     def score_live(
@@ -154,12 +170,11 @@ class NewsRanker(Ranker):
     ) -> Answer:
         """A score for each candidate, in their order, from the caller's counters in place of this version's."""
         histories = self._read(history)
-        rows, ids = split_lists(candidates, skip_empty=False)
-        counts = count_rows(rows, tf.size(history))
+        rows, ids, counts, is_short = _scored_fields(candidates)
         (age, has_ages), (read, has_reads) = _numbers(ages, counts, MAX_AGE), _numbers(reads, counts, 0.0)
         further_width, sizes = len(COLUMNS) - len(BASIC), tf.strings.length(counters)
         has_further = sizes == 4 * further_width * counts
-        is_valid = has_ages & has_reads & (has_further | (sizes == 0))
+        is_valid = is_short & has_ages & has_reads & (has_further | (sizes == 0))
         # Row 0 stands for counters that are not given.
         packed = tf.concat([[np.full(further_width, np.nan, "<f4").tobytes()], counters[has_further]], 0)
         further = tf.reshape(tf.io.decode_raw(tf.strings.reduce_join(packed), tf.float32), [-1, further_width])
@@ -168,7 +183,7 @@ class NewsRanker(Ranker):
 
         named = Pairs(rows, self._indices_of(ids))
         usable = tf.cast(tf.where((named.items != UNKNOWN) & tf.gather(is_valid, rows))[:, 0], tf.int32)
-        scored = tf.gather(usable, self._places_not_in(named.take(usable), histories.clicks, repeats=True))
+        scored = tf.gather(usable, self._allowed_places(named.take(usable), histories.clicks, repeats=True))
 
         def describe(_: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
             places = tf.gather(scored, places)
@@ -188,8 +203,7 @@ class NewsRanker(Ranker):
     def _score_text(self, history: tf.Tensor, texts: tf.Tensor, categories: tf.Tensor) -> Answer:
         """A score for each text, in their order, as for an article that has just come out and has no reads."""
         histories, model = self._read(history), self._model()
-        rows, fields = split_lists(texts, skip_empty=False)
-        counts = count_rows(rows, tf.size(history))
+        rows, fields, counts, is_short = _scored_fields(texts)
         names, has_categories = _beside(categories, counts)
         # The known names come first, so that they are numbered as the encoder numbers them.
         numbers = tf.unique(tf.concat([self.categories, names], 0)).idx[tf.size(self.categories) :]
@@ -205,7 +219,16 @@ class NewsRanker(Ranker):
 
         scores = self._in_tiles(histories.queries, rows, describe)
         scores = tf.where(tf.gather(histories.is_empty, rows), np.float32(np.log(_LEAST_READS)), scores)
-        return _aligned(scores, counts, histories, has_categories)
+        return _aligned(scores, counts, histories, is_short & has_categories)
+
+
+def _scored_fields(lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The row and text of each field, each row's count, and whether it is short enough. A longer row has no fields."""
+    rows, fields = split_lists(lists, skip_empty=False)
+    counts = count_rows(rows, tf.size(lists))
+    is_short = counts <= MAX_SCORED
+    kept = tf.where(tf.gather(is_short, rows))[:, 0]
+    return tf.gather(rows, kept), tf.gather(fields, kept), tf.where(is_short, counts, 0), is_short
 
 
 def _beside(lists: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -228,6 +251,6 @@ def _numbers(lists: tf.Tensor, counts: tf.Tensor, blank: float) -> tuple[tf.Tens
 def _aligned(scores: tf.Tensor, counts: tf.Tensor, histories: Histories, is_valid: tf.Tensor) -> Answer:
     by_row = tf.RaggedTensor.from_row_lengths(scores, counts, validate=False).to_tensor(NO_SCORE)
     return {
-        "scores": tf.where(is_valid[:, None], by_row, NO_SCORE),
+        "scores": tf.ensure_shape(tf.where(is_valid[:, None], by_row, NO_SCORE), [None, None]),
         "status": tf.where(is_valid, histories.status, "bad_input"),
     }

@@ -1,28 +1,33 @@
 """What every model's scorer shares: vocabulary, filters, fallback and top-k."""
 
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfseq.data.vocabulary import SEPARATOR, UNKNOWN
+from tfseq.answers import DEFAULT_K, MAX_K, SEPARATOR
+from tfseq.chunks import in_chunks
+from tfseq.data.vocabulary import UNKNOWN
 from tfseq.top_k import pad_columns, top_k
+from tfseq.variables import growing
 
-DEFAULT_K = 20
-MAX_K = 1000
 NO_SCORE = tf.float32.min
 # Scores held at once. More would leave the processor's cache.
-_SCORES_PER_CHUNK = 6_000_000
+_SCORES_PER_CHUNK = 3_000_000
+# One item index a line, after a line of -1: a table cannot be filled from an empty file. An export gets a copy.
+BLOCKED_FILE = Path(__file__).with_name("blocked.txt")
 
 STRINGS = tf.TensorSpec([None], tf.string)
 NUMBERS = tf.TensorSpec([None], tf.int32)
 Answer = dict[str, tf.Tensor]
 
 
-def rows_per_chunk(item_count: int) -> int:
+def rows_per_chunk(item_count: Any) -> Any:
     """How many histories are best scored at once."""
-    return max(8, _SCORES_PER_CHUNK // item_count)
+    return 8 + _SCORES_PER_CHUNK // item_count
 
 
 class Pairs(NamedTuple):
@@ -53,7 +58,8 @@ class Ranker(tf.Module):
 
     Args:
         popularity: each item's score for a history with no known id.
-        shelf_size: only the first so many of `ids` are recommended, unless a caller names others.
+        shelf_size: only the first so many of `ids` are recommended, unless a caller names others. If it is given,
+            the graph holds no size, and serves a later catalogue too.
         repeats: whether an item of the history may be recommended.
         shortlist: if given, so many of the shelf's best are scored again, pair by pair. At least MAX_K.
     """
@@ -68,13 +74,20 @@ class Ranker(tf.Module):
         shortlist: int | None = None,
     ) -> None:
         super().__init__()
-        self._max_history, self._item_count, self._shelf_size = max_history, len(ids), shelf_size or len(ids)
-        self._repeats, self._shortlist = repeats, shortlist
-        self.ids = tf.Variable(ids.to_pylist(), trainable=False)
-        self.popularity = tf.Variable(tf.cast(popularity, tf.float32), trainable=False)
+        self._max_history, self._repeats, self._shortlist = max_history, repeats, shortlist
+        self._facts = {"items": len(ids), "default_candidates": shelf_size or len(ids), "max_history": max_history}
+        self.item_count, self.shelf_size = len(ids), len(ids)
+        keep: Any = partial(tf.Variable, trainable=False)
+        if shelf_size:
+            self.item_count, self.shelf_size, keep = keep(len(ids)), keep(shelf_size), growing
+        self.ids, self.popularity = keep(ids.to_pylist()), keep(tf.cast(popularity, tf.float32))
+        # A file of its own, so that a new list can reach older versions without writing their weights again.
+        whole_line, line_number = tf.lookup.TextFileIndex.WHOLE_LINE, tf.lookup.TextFileIndex.LINE_NUMBER
+        lines = tf.lookup.TextFileInitializer(str(BLOCKED_FILE), tf.int64, whole_line, tf.int64, line_number)
+        self.blocked = tf.lookup.StaticHashTable(lines, UNKNOWN)
         # A static table would write the ids into saved_model.pb; this one is saved with the variables.
         self.indices = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, UNKNOWN)
-        self.indices.insert(self.ids, tf.range(self._item_count))
+        self.indices.insert(self.ids, tf.range(len(ids)))
 
     def _encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Any:
         """A query for each history `clicks[start:end]` of item indices. A history may be empty."""
@@ -91,23 +104,32 @@ class Ranker(tf.Module):
     def serving_signatures(self) -> dict[str, Any]:
         return {"serving_default": self.recommend_default, "recommend": self.recommend}
 
+    def state(self) -> dict[str, tf.Tensor]:
+        """All that this ranker holds beside the model's weights, under its keys in a checkpoint."""
+        variables = self._flatten(predicate=lambda value: isinstance(value, tf.Variable), with_path=True)
+        state = {f"{'/'.join(map(str, path))}/.ATTRIBUTES/VARIABLE_VALUE": value.value() for path, value in variables}
+        keys, values = self.indices.export()
+        return state | {"indices/.ATTRIBUTES/table-keys": keys, "indices/.ATTRIBUTES/table-values": values}
+
     def facts(self) -> dict[str, Any]:
         """For the manifest."""
-        return {"items": self._item_count, "default_candidates": self._shelf_size, "max_history": self._max_history}
+        return dict(self._facts)
 
     @tf.function(input_signature=[STRINGS, STRINGS, STRINGS, NUMBERS], autograph=False)
     def recommend(self, history: tf.Tensor, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
         """The best `k` items of each row. Each list of ids comes as one tab-joined string."""
-        histories, k = self._read(history), tf.clip_by_value(k, 0, MAX_K)
+        return self._filtered_answer(self._read(history), exclude, candidates, k)
+
+    def _filtered_answer(self, histories: Histories, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
+        k = tf.clip_by_value(k, 0, MAX_K)
         width = tf.maximum(tf.reduce_max(k), 0)
         barred = self._look_up(exclude)[0]
         if not self._repeats:
             barred = barred.followed_by(histories.clicks)
         named, named_counts = self._look_up(candidates)
-        named = named.take(self._places_not_in(named, barred))
 
         def among_named() -> tuple[tf.Tensor, tf.Tensor]:
-            return self._best_pairs(histories, named, width)
+            return self._best_pairs(histories, named.take(self._allowed_places(named, barred)), width)
 
         def on_shelf() -> tuple[tf.Tensor, tf.Tensor]:
             return self._best_on_shelf(histories, barred, width)
@@ -131,7 +153,9 @@ class Ranker(tf.Module):
         return self._answer(scores, items, histories.status, DEFAULT_K)
 
     def _indices_of(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.ensure_shape(self.indices.lookup(ids), [None])
+        # The table's own methods would pin their ops to the device that it was made on.
+        found = tf.raw_ops.LookupTableFindV2(table_handle=self.indices.resource_handle, keys=ids, default_value=UNKNOWN)
+        return tf.ensure_shape(found, [None])
 
     def _look_up(self, lists: tf.Tensor) -> tuple[Pairs, tf.Tensor]:
         """The known ids in order, and how many ids each row gave."""
@@ -139,12 +163,18 @@ class Ranker(tf.Module):
         pairs = Pairs(rows, self._indices_of(ids))
         return pairs.take(tf.where(pairs.items != UNKNOWN)[:, 0]), count_rows(rows, tf.size(lists))
 
-    def _places_not_in(self, pairs: Pairs, barred: Pairs, repeats: bool = False) -> tf.Tensor:
-        """Where `pairs` holds one that is not `barred`; without `repeats`, for the first time."""
+    def _is_blocked(self) -> tf.Tensor:
+        """[items]."""
+        lines = tf.cast(self.blocked.export()[0], tf.int32)
+        return tf.math.unsorted_segment_sum(tf.ones_like(lines), lines, self.item_count) > 0
+
+    def _allowed_places(self, pairs: Pairs, barred: Pairs, repeats: bool = False) -> tf.Tensor:
+        """Where `pairs` holds one that is neither `barred` nor blocked; without `repeats`, for the first time."""
         keys, barred_keys = (
-            tf.cast(p.rows, tf.int64) * self._item_count + tf.cast(p.items, tf.int64) for p in (pairs, barred)
+            tf.cast(rows, tf.int64) * 2**31 + tf.cast(items, tf.int64) for rows, items in (pairs, barred)
         )
-        allowed, places = tf.raw_ops.ListDiff(x=keys, y=barred_keys)
+        keys = tf.where(tf.gather(self._is_blocked(), pairs.items), tf.constant(-1, tf.int64), keys)
+        allowed, places = tf.raw_ops.ListDiff(x=keys, y=tf.pad(barred_keys, [[0, 1]], constant_values=-1))
         if repeats:
             return places
         distinct, numbers = tf.unique(allowed)
@@ -157,18 +187,14 @@ class Ranker(tf.Module):
         clicks, given = self._look_up(history)
         known = count_rows(clicks.rows, tf.size(history))
         ends = tf.cumsum(known)
-        status = tf.where(
-            known == 0,
-            tf.where(given == 0, "empty_history", "unknown_history"),
-            tf.where(known == given, "ok", "skipped_unknown"),
-        )
-        return Histories(self._queries(clicks.items, ends - known, ends), clicks, known == 0, status)
+        queries = self._queries(clicks.items, ends - known, ends)
+        return Histories(queries, clicks, known == 0, history_status(known == 0, known, given))
 
     def _scores(self, queries: Any, is_empty: tf.Tensor) -> tf.Tensor:
         scores = pad_columns(self._shelf_scores(queries))
         return tf.cond(
             tf.reduce_any(is_empty),
-            lambda: tf.where(is_empty[:, None], pad_columns(self.popularity[None, : self._shelf_size]), scores),
+            lambda: tf.where(is_empty[:, None], pad_columns(self.popularity.value()[None, : self.shelf_size]), scores),
             lambda: scores,
         )
 
@@ -176,20 +202,33 @@ class Ranker(tf.Module):
         self, histories: Histories, barred: Pairs | None, width: tf.Tensor | int
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Scores and items [rows, width]."""
-        scores = self._scores(histories.queries, histories.is_empty)
-        if barred is not None:
-            cells, unfiltered = tf.stack(barred, 1)[barred.items < self._shelf_size], scores
-            scores = tf.cond(
-                tf.size(cells) > 0,
-                lambda: tf.tensor_scatter_nd_update(unfiltered, cells, tf.fill(tf.shape(cells)[:1], NO_SCORE)),
-                lambda: unfiltered,
+        count = tf.minimum(self._shortlist or width, self.shelf_size)
+
+        def best_of(rows: slice) -> tuple[tf.Tensor, tf.Tensor]:
+            scores = self._scores(
+                *tf.nest.map_structure(lambda part: part[rows], (histories.queries, histories.is_empty))
             )
-        count = tf.minimum(self._shortlist or width, self._shelf_size)
-        scores, items = top_k(scores, count, self._shelf_size)
+            scores = tf.cond(self.blocked.size() > 1, lambda: self._without_blocked(scores), lambda: scores)
+            if barred is not None:
+                scores = tf.cond(tf.size(barred.rows) > 0, lambda: self._without(scores, barred, rows), lambda: scores)
+            return top_k(scores, count, self.shelf_size)
+
+        row_count = tf.size(histories.is_empty)
+        best = in_chunks(row_count, rows_per_chunk(self.shelf_size), best_of, (tf.float32, tf.int32))
+        scores, items = (tf.reshape(part, [row_count, count]) for part in best)
         if self._shortlist is None:
             return _widened(scores, width, NO_SCORE), _widened(items, width, 0)
         cells = tf.cast(tf.where(scores > NO_SCORE), tf.int32)
         return self._best_pairs(histories, Pairs(cells[:, 0], tf.gather_nd(items, cells)), width)
+
+    def _without_blocked(self, scores: tf.Tensor) -> tf.Tensor:
+        ceilings = tf.where(self._is_blocked()[None, : self.shelf_size], NO_SCORE, tf.float32.max)
+        return tf.minimum(scores, pad_columns(ceilings))
+
+    def _without(self, scores: tf.Tensor, barred: Pairs, rows: slice) -> tf.Tensor:
+        is_here = (rows.start <= barred.rows) & (barred.rows < rows.stop) & (barred.items < self.shelf_size)
+        cells = tf.gather(tf.stack([barred.rows - rows.start, barred.items], 1), tf.where(is_here)[:, 0])
+        return tf.tensor_scatter_nd_update(scores, cells, tf.fill(tf.shape(cells)[:1], NO_SCORE))
 
     def _best_pairs(self, histories: Histories, pairs: Pairs, width: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
         """Scores and items [rows, width], of `pairs` in the order of their rows."""
@@ -210,6 +249,14 @@ class Ranker(tf.Module):
             "scores": tf.ensure_shape(tf.where(is_shown, scores, NO_SCORE), [None, width]),
             "status": status,
         }
+
+
+def history_status(is_empty: tf.Tensor, known: tf.Tensor, given: tf.Tensor) -> tf.Tensor:
+    return tf.where(
+        is_empty,
+        tf.where(given == 0, "empty_history", "unknown_history"),
+        tf.where(known == given, "ok", "skipped_unknown"),
+    )
 
 
 def split_lists(lists: tf.Tensor, skip_empty: bool) -> tuple[tf.Tensor, tf.Tensor]:

@@ -6,6 +6,7 @@ from typing import Protocol
 import tensorflow as tf
 
 from tfseq import metrics
+from tfseq.chunks import in_chunks
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.ranking.ranker import NUMBERS, STRINGS, Pairs, Ranker, rows_per_chunk
 from tfseq.top_k import top_k
@@ -67,26 +68,21 @@ class SessionRanker(Ranker):
         queries = self._queries(items[is_known], starts, ends)
 
         # One more than is shown, to tell whether the last place is tied.
-        width = tf.minimum(cutoff + 1, self._item_count)
+        width = tf.minimum(cutoff + 1, self.item_count)
         columns = tf.maximum(targets, 0)
-        chunk = rows_per_chunk(self._item_count)
 
-        def rank_chunk(index: tf.Tensor, ranks: tf.TensorArray, shown: tf.TensorArray) -> tuple:
-            rows = slice(index * chunk, (index + 1) * chunk)
+        def rank_chunk(rows: slice) -> tuple[tf.Tensor, tf.Tensor]:
             scores = self._scores(queries[rows], starts[rows] == ends[rows])
-            best_scores, best_items = top_k(scores, width, self._item_count)
-            rank = metrics.ranks(best_scores, tf.gather(scores, columns[rows], batch_dims=1))
-            return index + 1, ranks.write(index, rank), shown.write(index, best_items[:, :cutoff])
+            best_scores, best_items = top_k(scores, width, self.item_count)
+            return metrics.ranks(best_scores, tf.gather(scores, columns[rows], batch_dims=1)), best_items[:, :cutoff]
 
-        chunks = tf.size(targets) // chunk + 1
-        arrays = [tf.TensorArray(tf.int32, chunks, infer_shape=False) for _ in range(2)]
-        _, ranks, shown = tf.while_loop(lambda i, *_: i < chunks, rank_chunk, (0, *arrays), parallel_iterations=2)
+        ranks, shown = in_chunks(tf.size(targets), rows_per_chunk(self.item_count), rank_chunk, (tf.int32, tf.int32))
         popularity_ranks = metrics.ranks(
             tf.math.top_k(self.popularity, width).values[None], tf.gather(self.popularity, columns)
         )
         return {
-            "rank": tf.where(targets == UNKNOWN, metrics.MISSED, tf.reshape(ranks.concat(), [-1])),
+            "rank": tf.where(targets == UNKNOWN, metrics.MISSED, tf.reshape(ranks, [-1])),
             "popularity_rank": tf.where(targets == UNKNOWN, metrics.MISSED, popularity_ranks),
             "session": session,
-            "shown": shown.concat(),
+            "shown": shown,
         }

@@ -68,7 +68,8 @@ class AtomicPusher(pusher_executor.Executor):
             self._MarkNotPushed(pushed)
             return
         run = Run(Path(json.loads(exec_properties["custom_config"])["output"]))
-        version = str(release.publish(Candidate(Path(self.GetModelPath(input_dict)).parent), run))
+        candidate = Candidate(Path(self.GetModelPath(input_dict)).parent)
+        version = str(release.publish(candidate, run, _review(input_dict["infra_blessing"][0])))
         self._MarkPushed(pushed, pushed_destination=str(run.serving / version), pushed_version=version)
 
 
@@ -84,7 +85,7 @@ def Reporter(
 ) -> None:
     """Measures the pushed model on the test split, and writes metrics.json and report.html."""
     settings = Config.model_validate_json(config)
-    review = _REVIEW.validate_json(Path(infra_blessing.uri, "review.json").read_bytes())
+    review = _review(infra_blessing)
     objections = review.final_objections
     if not model_utils.is_model_blessed(model_blessing):
         objections = [gate.explain_low_lift(review.validation, settings.gate.min_lift), *objections]
@@ -105,6 +106,10 @@ def Reporter(
         training=Candidate(Path(model.uri)).history(),
         config=settings.model_dump(mode="json"),
     ).write(run)
+
+
+def _review(blessing: artifacts.InfraBlessing) -> release.Review:
+    return _REVIEW.validate_json(Path(blessing.uri, "review.json").read_bytes())
 
 
 def _sessions(examples: artifacts.Examples, split: str, config: Config) -> Sessions:

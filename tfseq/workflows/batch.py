@@ -7,11 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
+from tfseq.answers import SEPARATOR
 from tfseq.data.log import Log
-from tfseq.data.vocabulary import SEPARATOR
 from tfseq.progress import Progress
-from tfseq.ranking.ranker import NO_SCORE, Ranker, rows_per_chunk
+from tfseq.ranking.ranker import NO_SCORE, Ranker
 
+_ROWS_PER_CALL = 512
 COLUMNS = pa.schema(
     {
         "session": pa.string(),
@@ -31,7 +32,7 @@ def recommend_for_log(ranker: Ranker, log: Log, k: int, exclude_seen: bool) -> I
         pc.binary_join(log.all_sessions.take(newest).to_lists(), SEPARATOR),
         log.names.take(newest),
     )
-    progress, size = Progress("recommending", len(names)), rows_per_chunk(ranker.ids.shape[0])
+    progress, size = Progress("recommending", len(names)), _ROWS_PER_CALL
     for start in range(0, len(names), size):
         history = tf.constant(histories[start : start + size].to_pylist())
         unused = tf.fill(history.shape, "")

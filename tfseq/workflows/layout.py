@@ -1,6 +1,9 @@
 """Where a run keeps things."""
 
+import contextlib
+import fcntl
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,11 +53,22 @@ class Run:
     def models(self) -> Path:
         return self.folder / "models"
 
-    def keras_file(self, version: int | str) -> Path:
-        return self.models / str(version) / "model.keras"
+    def kept(self, version: int | str) -> Path:
+        return self.models / str(version)
 
     def judged(self, version: int | str) -> Path:
-        return self.models / str(version) / "judged"
+        return self.kept(version) / "judged"
+
+    @property
+    def block_list(self) -> Path:
+        return self.folder / "blocked.json"
+
+    @contextlib.contextmanager
+    def publishing(self) -> Iterator[None]:
+        """Waits for any other publisher, so that a refresh cannot put an older model over a newly trained one."""
+        with (self.folder / ".publishing").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     @property
     def pipeline(self) -> Path:

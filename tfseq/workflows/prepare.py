@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -41,6 +41,14 @@ class Prepared:
         )
 
 
+class Newest(NamedTuple):
+    """What a refresh takes in."""
+
+    articles: Articles | None
+    log: Log | None
+    dropped: dict[str, int]  # of the articles' rows
+
+
 def prepare(config: Config) -> Prepared:
     _check_writable(config.output)
     data, log = config.data, load_events(config)
@@ -74,19 +82,17 @@ def summarise(config: Config) -> Summary:
     return _as_news(config, log)[1] if config.model.reads_news else log.summary
 
 
-def load_newest(
-    config: Config, articles: Path | None, vectors: Path | None, events: Path | None
-) -> tuple[Articles | None, Log | None, dict[str, int]]:
-    """For a refresh: these files, or if none is named the config's; and the article rows that were dropped."""
+def load_newest(config: Config, articles: Path | None, vectors: Path | None, events: Path | None) -> Newest:
+    """These files, or if none is named the config's."""
     data, log = config.data, None
     if events:
         log = load_log(events, data, by_reader=True)
     elif not (articles or vectors):
         log, articles = load_events(config), data.articles
     if not (articles or vectors):
-        return None, log, {}
+        return Newest(None, log, {})
     catalogue, dropped = load_catalogue(articles or data.articles, vectors or data.vectors, data)
-    return catalogue, log, dropped
+    return Newest(catalogue, log, dropped)
 
 
 def news_settings(config: Config) -> NewsSettings:

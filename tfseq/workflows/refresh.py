@@ -1,39 +1,67 @@
-"""Publishes the newest version again with new articles and recent reads, without training."""
+"""Publishes the newest version again with new articles, recent reads or another block list, without training."""
 
-import os
-import shutil
+import dataclasses
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import keras
 
 from tfseq.config import Config
-from tfseq.data.articles import Articles
-from tfseq.data.log import Log
+from tfseq.data.write import copy_folder
 from tfseq.errors import InputError, ModelRefusedError
-from tfseq.evaluation import gate
-from tfseq.export import saved_model
-from tfseq.export.versions import read_manifest
+from tfseq.export import blocking, saved_model, servability
+from tfseq.export.versions import FORMAT_VERSION, find_model, read_manifest, versions
 from tfseq.models import registry  # noqa: F401 (Keras loads only classes that have been imported)
 from tfseq.workflows import release
 from tfseq.workflows.layout import Candidate, Run
-from tfseq.workflows.prepare import news_settings
+from tfseq.workflows.prepare import Newest, news_settings
 
 
-def refresh(config: Config, served: Path, articles: Articles | None, log: Log | None) -> tuple[int, dict[str, int]]:
+@dataclasses.dataclass(frozen=True)
+class Blocking:
+    """A change to the block list."""
+
+    whole: set[str] | None
+    added: set[str]
+    removed: set[str]
+
+
+def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[int, dict[str, int]]:
     """Returns the new version's number, and counts of what went in."""
     run = Run(config.output)
-    if not run.keras_file(served.name).is_file():
-        raise InputError(
-            f"{run.keras_file(served.name)}: this is missing, so there is nothing to refresh. Train again."
-        )
-    model = keras.saving.load_model(run.keras_file(served.name))
-    counts = model.refresh(articles, log, news_settings(config))
-    with tempfile.TemporaryDirectory(prefix=".candidate-", dir=run.folder) as folder:
-        candidate = Candidate(Path(folder))
-        saved_model.export_model(model, candidate.final, read_manifest(served) | {"refreshed_from": int(served.name)})
-        if objections := gate.export_objections(saved_model.load(candidate.final)):
+    with run.publishing(), tempfile.TemporaryDirectory(prefix=".candidate-", dir=run.folder) as folder:
+        served, candidate = find_model(run.folder), Candidate(Path(folder))
+        counts = _fill(candidate, config, served, newest)
+        before = blocking.read_block_list(run.block_list)
+        blocked = ((before if change.whole is None else change.whole) | change.added) - change.removed
+        known = blocking.block(candidate.final, blocked)
+        if objections := servability.objections(candidate.final):
             raise ModelRefusedError(f"the refreshed model was not pushed: {'; '.join(objections)}.")
-        shutil.copytree(run.judged(served.name), candidate.judged, copy_function=os.link)
+        if blocked != before:
+            # Older versions too, so that falling back to one brings no blocked item back.
+            for older in (run.serving / str(number) for number in versions(run.serving)):
+                blocking.block(older, blocked)
+            blocking.write_block_list(run.block_list, blocked)
+        if blocked or before:
+            counts |= {"blocked_ids": len(blocked), "of_them_unknown": len(blocked) - known}
+        return release.add_version(candidate, run, {"refreshed_from": int(served.name)}), counts
+
+
+def _fill(candidate: Candidate, config: Config, served: Path, newest: Newest | None) -> dict[str, int]:
+    kept = Run(config.output).kept(served.name)
+    if not (kept / candidate.keras_file.name).is_file():
+        raise InputError(f"{kept}: the Keras model of version {served.name} is missing. Train again.")
+    copy_folder(kept, candidate.kept)
+    if newest is None and read_manifest(served)["format_version"] == FORMAT_VERSION:
+        copy_folder(served, candidate.final)
+        return {}
+    model: Any = keras.saving.load_model(candidate.keras_file)
+    counts = {}
+    if newest is not None:
+        counts = model.refresh(newest.articles, newest.log, news_settings(config))
+        counts |= {f"dropped_{reason}": count for reason, count in newest.dropped.items()}
+        candidate.keras_file.unlink()
         model.save(candidate.keras_file)
-        return release.publish(candidate, run), counts
+    saved_model.export_refreshed(model, served, candidate.final)
+    return counts

@@ -28,7 +28,7 @@ def train(config: Config, prepared: Prepared) -> Outcome:
         review, _ = release.review(candidate, split.validation)
         objections = gate.lift_objections(review.validation, config.gate.min_lift) + review.final_objections
         stopwatch.start("publish")
-        version = None if objections else release.publish(candidate, run)
+        version = None if objections else release.publish(candidate, run, review)
 
     stopwatch.start("test")
     outcome = Outcome(

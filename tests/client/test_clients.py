@@ -1,0 +1,169 @@
+import asyncio
+import shutil
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import grpc
+import pytest
+import tensorflow as tf
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+
+from tfseq import AsyncClient, Client, InputError, Recommender, ServingError
+
+HISTORY = ["maps-3", "skis-1", "boots-1"]
+
+
+@pytest.fixture(scope="module")
+def address(exported, tmp_path_factory, start_server):
+    return start_server(shutil.copytree(exported, tmp_path_factory.mktemp("serving") / "7").parent).grpc_address
+
+
+class Scripted(prediction_service_pb2_grpc.PredictionServiceServicer):
+    """A server on the official protos that fails as it is told, and keeps what it was sent."""
+
+    def __init__(self):
+        self.requests, self.failures, self.is_free = [], [], threading.Event()
+        self.is_free.set()
+        self.server = grpc.server(ThreadPoolExecutor())
+        prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(self, self.server)
+
+    def start(self, credentials=None):
+        add = (
+            (lambda port: self.server.add_secure_port(port, credentials))
+            if credentials
+            else self.server.add_insecure_port
+        )
+        port = add("127.0.0.1:0")
+        self.server.start()
+        return f"127.0.0.1:{port}"
+
+    def Predict(self, request, context):
+        self.requests.append(request)
+        self.is_free.wait(30)
+        if self.failures:
+            context.abort(self.failures.pop(0), "as told")
+        outputs = {"items": [["ø", "b", ""]], "scores": [[2.0, 1.0, tf.float32.min]], "status": ["ok"]}
+        tensors = {name: tf.make_tensor_proto(rows) for name, rows in outputs.items()}
+        return predict_pb2.PredictResponse(model_spec={"version": {"value": 3}}, outputs=tensors)
+
+
+@pytest.fixture
+def scripted():
+    yield (server := Scripted())
+    server.is_free.set()
+    server.server.stop(None)
+
+
+def test_it_answers_as_the_model_does(address, exported):
+    local, filters = (
+        Recommender.load(exported),
+        {"k": 3, "exclude": ["boots-2"], "candidates": ["boots-2", "maps-1", 7]},
+    )
+    with Client(address, version=7) as client:
+        for arguments in ({}, filters, {"candidates": []}):
+            answer, expected = client.recommend(HISTORY, **arguments), local.recommend(HISTORY, **arguments)
+            assert (answer.items, answer.status, answer.version) == (expected.items, "ok", 7)
+            assert answer.scores == pytest.approx(expected.scores, abs=1e-5)
+        assert [answer.status for answer in client.recommend_many([[], ["?"]] * 150)] == [
+            "empty_history",
+            "unknown_history",
+        ] * 150
+        with pytest.raises(InputError, match="list of ids"):
+            client.recommend("maps-3")
+
+
+def test_step_sends_one_click_and_replays_when_the_state_is_no_good(address):
+    async def main():
+        async with AsyncClient(address) as client:
+            whole, state = await client.recommend(HISTORY), (await client.step(HISTORY[:2])).state
+            # With a sound state the earlier clicks are not looked at.
+            cases = [(["?", "?", HISTORY[2]], state), (HISTORY, state[:-1]), (HISTORY, "")]
+            return whole, await asyncio.gather(*(client.step(*case) for case in cases))
+
+    whole, answers = asyncio.run(main())
+    assert [(answer.items, answer.status) for answer in answers] == [(whole.items, "ok")] * 3
+
+
+def test_scoring_news(rare_exported, tmp_path, start_server):
+    with Client(start_server(shutil.copytree(rare_exported, tmp_path / "1").parent).grpc_address) as client:
+        read, other, *_ = client.recommend([]).items
+        hot, cold, *unscored = client.score_live(
+            [read], [other, other, read, "?"], [60, 1e5, 0, 0], [3.5, 1e-9, 0, 0]
+        ).scores
+        assert (hot > cold, unscored) == (True, [None, None])
+        assert len(set(client.score_text([read], ["Storm\twarning", "", "Derby final"]).scores) - {None}) == 3
+        for ages, candidates in (([1, 2], [other]), ([0] * 10_001, [other] * 10_001)):
+            with pytest.raises(InputError, match="for each"):
+                client.score_live([read], candidates, ages, [])
+
+
+def test_the_official_protos_read_what_it_sends(scripted):
+    with Client(scripted.start(), "shop", label="stable") as client:
+        answer = client.recommend(["ø", 7], k=5)
+    assert (answer.items, answer.scores, answer.version) == (["ø", "b"], [2, 1], 3)
+    inputs = {"history": ["ø\t7"], "exclude": [""], "candidates": [""], "k": [5]}
+    spec = {"name": "shop", "version_label": "stable", "signature_name": "recommend"}
+    tensors = {name: tf.make_tensor_proto(rows) for name, rows in inputs.items()}
+    assert scripted.requests == [predict_pb2.PredictRequest(model_spec=spec, inputs=tensors)]
+
+
+@pytest.mark.parametrize(
+    ("failures", "retries", "sent", "raised"),
+    [
+        (["UNAVAILABLE"] * 2, 2, 3, None),
+        (["UNAVAILABLE"] * 3, 2, 3, "UNAVAILABLE"),
+        (["UNAVAILABLE"], 0, 1, "UNAVAILABLE"),
+        (["NOT_FOUND"], 2, 1, "NOT_FOUND"),
+    ],
+)
+def test_only_unavailable_is_retried(scripted, failures, retries, sent, raised):
+    scripted.failures, code = [grpc.StatusCode[name] for name in failures], None
+    with Client(scripted.start(), retries=retries, timeout=30) as client:
+        try:
+            client.recommend([])
+        except ServingError as error:
+            code = error.code
+    assert (len(scripted.requests), code) == (sent, raised)
+
+
+def test_a_deadline(scripted):
+    async def main():
+        async with AsyncClient(scripted.start(), timeout=0.2) as client:
+            await client.recommend([])
+
+    scripted.is_free.clear()
+    with pytest.raises(ServingError, match="DEADLINE_EXCEEDED"):
+        asyncio.run(main())
+
+
+def test_tls(scripted):
+    key, name, now = (
+        ec.generate_private_key(ec.SECP256R1()),
+        x509.Name.from_rfc4514_string("CN=test"),
+        datetime.now(UTC),
+    )
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    hosts = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    certificate = (
+        builder.add_extension(hosts, False).sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    )
+    secret = key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    address = scripted.start(grpc.ssl_server_credentials([(secret, certificate)]))
+    with Client(address, credentials=grpc.ssl_channel_credentials(certificate)) as client:
+        assert client.recommend([]).version == 3
+    with Client(address, credentials=grpc.ssl_channel_credentials(), retries=0) as client, pytest.raises(ServingError):
+        client.recommend([])
+
+
+def test_it_needs_no_tensorflow(address):
+    program = f"import sys, tfseq; print(tfseq.Client({address!r}).recommend([]).status, 'tensorflow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["empty_history", "False"]

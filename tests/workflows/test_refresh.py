@@ -1,0 +1,95 @@
+"""The block list. tests/cli/test_news.py refreshes articles and reads."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+
+from tfseq import InputError, ModelRefusedError, Recommender
+from tfseq.config import load_config
+from tfseq.data.id_lists import read_ids
+from tfseq.data.settings import LogSettings
+from tfseq.export import blocking
+from tfseq.export.versions import read_manifest
+from tfseq.workflows.prepare import prepare
+from tfseq.workflows.refresh import Blocking, refresh
+from tfseq.workflows.train import train
+
+AWKWARD = "=a b\nø"
+
+
+def everything_shown(folder):
+    recommender = Recommender.load(folder)
+    ids = [item.decode() for item in recommender.ranker.ids.numpy()]
+    answers = [
+        recommender.recommend(history, 1000, candidates=named) for history in ([], ids[:1]) for named in (None, ids)
+    ]
+    return {item for answer in answers for item in answer.items}, set(ids)
+
+
+def test_a_block_list_holds_for_older_and_later_versions_until_it_is_lifted(tmp_path, write_project, command):
+    config = load_config(file := write_project(tmp_path))
+    train(config, prepare(config))
+    serving = config.output / "serving"
+    state = Recommender.load(serving).ranker.step(*[tf.constant([""])] * 4, tf.constant([1]))["state"]
+    result = command("refresh", file, "--block", "007", "--block", AWKWARD, "--block", "not yet sold")
+    assert "3 blocked ids, 1 of them unknown" in result.stdout, result.stderr
+    assert (
+        Recommender.load(serving).ranker.step(state, *[tf.constant([""])] * 3, tf.constant([1]))["status"]
+        == "empty_history"
+    )
+    train(config, prepare(config))
+    assert refresh(config, None, Blocking(None, {"NA"}, {"007"}))[0] == 4
+    for version in "134":
+        shown, ids = everything_shown(serving / version)
+        assert ids - shown == {"NA", AWKWARD}
+        assert read_manifest(serving / version)["validation"]["figures"]["model"]["mrr"] > 0
+
+    with pytest.raises(ModelRefusedError, match="recommends nothing"):
+        refresh(config, None, Blocking(ids, set(), set()))
+    assert everything_shown(serving)[0] == shown
+    assert "only by training" in command("refresh", file).stderr
+
+
+def test_news_obeys_it_in_every_signature_and_beside_a_version_that_does_not(rare_exported, tmp_path):
+    free = Recommender.load(rare_exported)
+    first, second, *_ = free.recommend([]).items
+    assert blocking.block(copy := shutil.copytree(rare_exported, tmp_path / "copy"), [first]) == 1
+    assert first not in everything_shown(copy)[0]
+    lists = [tf.constant([text]) for text in ("", f"{first}\t{second}", "", "", "")]
+    assert (Recommender.load(copy).ranker.score_live(*lists)["scores"] > tf.float32.min).numpy().tolist() == [
+        [False, True]
+    ]
+    assert free.recommend([]).items[0] == first
+
+
+def test_a_run_of_format_1_takes_a_block_list(tmp_path):
+    stored = Path(__file__).parents[1] / "stored/v1"
+    shutil.copytree(stored / "export", tmp_path / "run/serving/1")
+    (tmp_path / "run/models/1").mkdir(parents=True)
+    shutil.copy(stored / "paper-2018.keras", tmp_path / "run/models/1/model.keras")
+    (tmp_path / "c.yaml").write_text("data: {events: none}\noutput: run")
+    best = Recommender.load(tmp_path / "run").recommend(["maps-1"], 3).items
+    refresh(load_config(tmp_path / "c.yaml"), None, Blocking({best[0]}, set(), set()))
+    assert Recommender.load(tmp_path / "run").recommend(["maps-1"], 2).items == best[1:]
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("007\r\n\r\n a b \r\nx,y\r\n", {"007", "a b", "x,y"}),
+        ("\ufeffSold out\nreason;Product ID\ngone;007\n", {"007"}),
+        ("id\n7\n", {"7"}),
+        ("", set()),
+    ],
+)
+def test_a_list_of_ids_as_people_save_it(tmp_path, text, ids):
+    (tmp_path / "ids.txt").write_bytes(text.encode())
+    assert read_ids(tmp_path / "ids.txt", LogSettings()) == ids
+
+
+def test_a_damaged_block_list_is_not_taken_for_an_empty_one(tmp_path):
+    (tmp_path / "blocked.json").write_text('{"blocked": ["a"')
+    with pytest.raises(InputError, match="cannot be read"):
+        blocking.read_block_list(tmp_path / "blocked.json")

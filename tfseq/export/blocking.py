@@ -1,0 +1,37 @@
+"""The run's block list, and how a version comes to obey it."""
+
+import json
+from collections.abc import Collection
+from pathlib import Path
+
+import tensorflow as tf
+
+from tfseq.data.write import atomically
+from tfseq.errors import InputError
+from tfseq.export.session import VARIABLES
+from tfseq.ranking.ranker import BLOCKED_FILE
+
+_FORMAT_VERSION = 1
+
+
+def read_block_list(file: Path) -> set[str]:
+    try:
+        return set(json.loads(file.read_bytes())["blocked"]) if file.exists() else set()
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{file}: the block list cannot be read ({error}). Mend or remove it.") from error
+
+
+def write_block_list(file: Path, ids: Collection[str]) -> None:
+    with atomically(file) as draft:
+        draft.write_text(json.dumps({"format_version": _FORMAT_VERSION, "blocked": sorted(ids)}, indent=2))
+
+
+def block(model: Path, ids: Collection[str]) -> int:
+    """Makes these the blocked ids of the export `model` from its next load on. Returns how many it knows."""
+    blocked, indices = {item.encode() for item in ids}, []
+    if blocked:
+        known = tf.train.load_variable(str(model / VARIABLES), "ids/.ATTRIBUTES/VARIABLE_VALUE")
+        indices = [index for index, item in enumerate(known) if item in blocked]
+    with atomically(model / "assets" / BLOCKED_FILE.name) as draft:
+        draft.write_text(BLOCKED_FILE.read_text() + "".join(f"{index}\n" for index in indices))
+    return len(indices)

@@ -1,0 +1,116 @@
+"""Dynamic batching: whatever has come in while a worker was busy goes to the model together."""
+
+import asyncio
+import collections
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tfseq.errors import ServingError
+from tfseq.server.versions import Version
+
+MAX_REQUEST_BYTES = 4 * 2**20
+MAX_BATCH_ROWS = 256
+MAX_QUEUED_ROWS = 4096
+MAX_QUEUED_BYTES = 16 * MAX_REQUEST_BYTES
+
+Outputs = dict[str, np.ndarray]
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    version: Version
+    signature: str
+    inputs: dict[str, list[Any]]
+    rows: int
+    size: int  # of the request, in bytes
+    result: "asyncio.Future[Outputs]"
+
+
+class Batcher:
+    """`submit` is for the event loop's thread. `on_batch` is told each batch's rows."""
+
+    def __init__(self, on_batch: Callable[[int], None]) -> None:
+        self._loop, self._on_batch = asyncio.get_running_loop(), on_batch
+        self._queue: collections.deque[Job] = collections.deque()
+        self._changed, self._is_open = threading.Condition(), True
+        self.queued_rows = self._queued_bytes = 0
+        # The other cores are for reading and writing requests.
+        self._workers = [threading.Thread(target=self._work) for _ in range(max(1, (os.cpu_count() or 1) // 2))][:8]
+        for worker in self._workers:
+            worker.start()
+
+    def submit(self, job: Job) -> None:
+        if job.rows > MAX_BATCH_ROWS:
+            raise ServingError("INVALID_ARGUMENT", f"a request may have {MAX_BATCH_ROWS} rows, and this has {job.rows}")
+        with self._changed:
+            if self.queued_rows + job.rows > MAX_QUEUED_ROWS or self._queued_bytes + job.size > MAX_QUEUED_BYTES:
+                raise ServingError("UNAVAILABLE", "the server is overloaded: its queue is full")
+            self._count(job, 1)
+            self._queue.append(job)
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_open = False
+            self._changed.notify_all()
+        for worker in self._workers:
+            worker.join()
+
+    def _count(self, job: Job, sign: int) -> None:
+        self.queued_rows += sign * max(job.rows, 1)
+        self._queued_bytes += sign * job.size
+
+    def _work(self) -> None:
+        while self._run_next():
+            pass
+
+    def _run_next(self) -> bool:
+        with self._changed:
+            self._changed.wait_for(lambda: self._queue or not self._is_open)
+            if not self._is_open:
+                return False
+            jobs = self._take_batch()
+        if jobs:
+            try:
+                inputs = {name: [value for job in jobs for value in job.inputs[name]] for name in jobs[0].inputs}
+                outputs: Outputs | Exception = jobs[0].version.model.run(jobs[0].signature, inputs)
+            # A worker that died would leave every later caller waiting.
+            except Exception as error:
+                outputs = error
+            self._loop.call_soon_threadsafe(self._answer, jobs, outputs)
+        return True
+
+    def _take_batch(self) -> list[Job]:
+        """The oldest job, and those behind it for the same signature that fit. Callers that have left are dropped."""
+        first, jobs, passed, rows, size = self._queue[0], [], [], 0, 0
+        while self._queue and len(passed) < MAX_BATCH_ROWS:
+            job = self._queue[0]
+            if job is not first and (rows + job.rows > MAX_BATCH_ROWS or size + job.size > MAX_REQUEST_BYTES):
+                break
+            self._queue.popleft()
+            if (job.version, job.signature) != (first.version, first.signature):
+                passed.append(job)
+                continue
+            self._count(job, -1)
+            if not job.result.cancelled():
+                jobs.append(job)
+                rows, size = rows + job.rows, size + job.size
+        self._queue.extendleft(reversed(passed))
+        return jobs
+
+    def _answer(self, jobs: list[Job], outputs: Outputs | Exception) -> None:
+        start = 0
+        for job in jobs:
+            rows, start = slice(start, start + job.rows), start + job.rows
+            if job.result.cancelled():
+                continue
+            if isinstance(outputs, Exception):
+                job.result.set_exception(ServingError("INTERNAL", str(outputs)[:500]))
+            else:
+                job.result.set_result({name: values[rows] for name, values in outputs.items()})
+        self._on_batch(start)

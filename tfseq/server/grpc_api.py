@@ -1,0 +1,89 @@
+"""TF Serving's PredictionService and ModelService, as far as our models use them."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import grpc
+import numpy as np
+from google.protobuf.message import DecodeError
+from tensorflow.core.framework import tensor_pb2, types_pb2
+from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, predict_pb2
+
+from tfseq.errors import ServingError
+from tfseq.server.batcher import MAX_BATCH_ROWS
+from tfseq.server.service import Service
+
+SERVICES = ("PredictionService", "ModelService")
+
+
+def handlers(service: Service) -> list[grpc.GenericRpcHandler]:
+    async def predict(request: predict_pb2.PredictRequest, size: int) -> predict_pb2.PredictResponse:
+        spec = request.model_spec
+        version, outputs = await service.predict(spec, request.inputs, _values, size, request.output_filter)
+        response = predict_pb2.PredictResponse()
+        answered = response.model_spec
+        answered.name, answered.version.value = spec.name, version
+        answered.signature_name = spec.signature_name or "serving_default"
+        for name, values in outputs.items():
+            _fill(response.outputs[name], values)
+        return response
+
+    async def metadata(request: get_model_metadata_pb2.GetModelMetadataRequest, _: int) -> Any:
+        if set(request.metadata_field) != {"signature_def"}:
+            raise ServingError("INVALID_ARGUMENT", "metadata_field must be signature_def")
+        return service.metadata(request.model_spec)
+
+    async def status(request: get_model_status_pb2.GetModelStatusRequest, _: int) -> Any:
+        return service.status(request.model_spec)
+
+    methods = (
+        {
+            "Predict": _method(predict, predict_pb2.PredictRequest),
+            "GetModelMetadata": _method(metadata, get_model_metadata_pb2.GetModelMetadataRequest),
+        },
+        {"GetModelStatus": _method(status, get_model_status_pb2.GetModelStatusRequest)},
+    )
+    return [
+        grpc.method_handlers_generic_handler(f"tensorflow.serving.{name}", own)
+        for name, own in zip(SERVICES, methods, strict=True)
+    ]
+
+
+def _method(answer: Callable[[Any, int], Awaitable[Any]], request_kind: Any) -> grpc.RpcMethodHandler:
+    async def handle(serialized: bytes, context: grpc.aio.ServicerContext) -> bytes | None:
+        try:
+            return (await answer(request_kind.FromString(serialized), len(serialized))).SerializeToString()
+        except DecodeError:
+            await context.abort(grpc.StatusCode.INTERNAL, "the request is not a valid message")
+        except ServingError as error:
+            await context.abort(grpc.StatusCode[error.code], error.message)
+        return None
+
+    return grpc.unary_unary_rpc_method_handler(handle)
+
+
+def _values(name: str, tensor: tensor_pb2.TensorProto, kind: int) -> list[Any]:
+    sizes = tensor.tensor_shape.dim
+    if tensor.dtype != kind or len(sizes) != 1:
+        raise ServingError("INVALID_ARGUMENT", f"{name!r} must be {types_pb2.DataType.Name(kind)} of the shape [batch]")
+    rows, content = sizes[0].size, tensor.tensor_content
+    values = tensor.string_val[:] if kind == types_pb2.DT_STRING else tensor.int_val[:]
+    if content and kind == types_pb2.DT_INT32 and len(content) == 4 * rows:
+        values = np.frombuffer(content, "<i4").tolist()
+    # TensorFlow's short form: the last value stands for the rest.
+    if values and len(values) < rows <= MAX_BATCH_ROWS and kind == types_pb2.DT_INT32:
+        values += values[-1:] * (rows - len(values))
+    if len(values) != rows:
+        raise ServingError("INVALID_ARGUMENT", f"{name!r} has the shape [{rows}], but {len(values)} values")
+    return values
+
+
+def _fill(tensor: tensor_pb2.TensorProto, values: np.ndarray) -> None:
+    for size in values.shape:
+        tensor.tensor_shape.dim.add().size = size
+    if values.dtype == object:
+        tensor.dtype = types_pb2.DT_STRING
+        tensor.string_val.extend(values.ravel().tolist())
+    else:
+        tensor.dtype = types_pb2.DT_FLOAT
+        tensor.float_val.extend(values.ravel().tolist())

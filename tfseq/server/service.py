@@ -1,0 +1,118 @@
+"""What gRPC and REST both offer: predictions, a model's status and metadata, and metrics. Errors are TF Serving's."""
+
+import asyncio
+import time
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import prometheus_client as prometheus
+from tensorflow.core.protobuf import error_codes_pb2
+from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, model_pb2
+
+from tfseq.errors import ServingError
+from tfseq.server.batcher import Batcher, Job, Outputs
+from tfseq.server.versions import Version, Versions
+
+# From an input's name, what was sent for it and its DataType to its values.
+Reader = Callable[[str, Any, int], list[Any]]
+
+
+class Service:
+    def __init__(self, name: str, versions: Versions) -> None:
+        self._name, self._versions = name, versions
+        self.is_serving = True
+        self.registry = registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=registry)
+        buckets = (0.001, 0.002, 0.004, 0.007, 0.015, 0.05, 0.2, 1, 5)
+        self._seconds = prometheus.Histogram(
+            "tfseq_request_seconds", "Of answered predictions", buckets=buckets, registry=registry
+        )
+        self._refused = prometheus.Counter(
+            "tfseq_refused_requests", "Predictions, by gRPC code", ["code"], registry=registry
+        )
+        rows = prometheus.Histogram(
+            "tfseq_batch_rows", "Rows in a batch", buckets=(1, 4, 16, 64, 256), registry=registry
+        )
+        self.batcher = Batcher(rows.observe)
+        gauges = {
+            "tfseq_queued_rows": ("Rows that wait for the model", lambda: self.batcher.queued_rows),
+            "tfseq_live_version": ("The version that answers", lambda: versions.live.number if versions.live else 0),
+            "tfseq_broken_versions": ("Versions that cannot be served", lambda: len(versions.failures)),
+        }
+        for gauge, (meaning, read) in gauges.items():
+            prometheus.Gauge(gauge, meaning, registry=registry).set_function(read)
+
+    def version(self, spec: model_pb2.ModelSpec) -> Version:
+        if not spec.name:
+            raise ServingError("INVALID_ARGUMENT", "the request names no model")
+        if spec.HasField("version_label"):
+            raise ServingError("INVALID_ARGUMENT", f"there is no version label {spec.version_label[:100]!r}")
+        live = self._versions.live
+        if spec.name != self._name or live is None:
+            raise ServingError("NOT_FOUND", f"there is no model {spec.name[:100]!r}; this serves {self._name!r}")
+        if spec.HasField("version") and spec.version.value != live.number:
+            raise ServingError("NOT_FOUND", f"version {spec.version.value} is not loaded; {live.number} is")
+        return live
+
+    async def predict(
+        self, spec: model_pb2.ModelSpec, sent: Mapping[str, Any], read: Reader, size: int, wanted: Collection[str] = ()
+    ) -> tuple[int, Outputs]:
+        """The version that answered, and the `wanted` outputs or else all. An input named "" is the only one."""
+        started = time.perf_counter()
+        try:
+            version, signature = self.version(spec), spec.signature_name or "serving_default"
+            inputs, rows = _checked_inputs(version, signature, sent, read)
+            if wanted and not (len(wanted) == len(set(wanted) & set(version.model.signatures[signature].outputs))):
+                raise ServingError("INVALID_ARGUMENT", "output_filter names an output twice, or one that is not there")
+            job = Job(version, signature, inputs, rows, size, asyncio.get_running_loop().create_future())
+            self.batcher.submit(job)
+            outputs = await job.result
+        except ServingError as error:
+            self._refused.labels(error.code).inc()
+            raise
+        if "k" in inputs:
+            # The batch is as wide as its largest k, which may be another caller's.
+            width = max([0, *inputs["k"]])
+            outputs = {name: values[:, :width] if values.ndim == 2 else values for name, values in outputs.items()}
+        self._seconds.observe(time.perf_counter() - started)
+        return version.number, {name: outputs[name] for name in wanted} if wanted else outputs
+
+    def status(self, spec: model_pb2.ModelSpec) -> get_model_status_pb2.GetModelStatusResponse:
+        live = self.version(model_pb2.ModelSpec(name=spec.name) if spec.HasField("version") else spec)
+        states = {
+            number: {"state": "END", "status": {"error_code": error_codes_pb2.UNKNOWN, "error_message": cause}}
+            for number, (_, cause) in self._versions.failures.items()
+        } | {live.number: {"state": "AVAILABLE", "status": {}}}
+        numbers = [spec.version.value] if spec.HasField("version") else sorted(states, reverse=True)
+        if numbers[0] not in states:
+            raise ServingError("NOT_FOUND", f"there is no version {numbers[0]} of {self._name!r}")
+        statuses = [{"version": number, **states[number]} for number in numbers]
+        return get_model_status_pb2.GetModelStatusResponse(model_version_status=statuses)
+
+    def metadata(self, spec: model_pb2.ModelSpec) -> get_model_metadata_pb2.GetModelMetadataResponse:
+        version = self.version(spec)
+        answered = {"name": self._name, "version": {"value": version.number}}
+        response = get_model_metadata_pb2.GetModelMetadataResponse(model_spec=answered)
+        response.metadata["signature_def"].Pack(
+            get_model_metadata_pb2.SignatureDefMap(signature_def=version.model.signatures)
+        )
+        return response
+
+
+def _checked_inputs(
+    version: Version, signature: str, sent: Mapping[str, Any], read: Reader
+) -> tuple[dict[str, list[Any]], int]:
+    kinds = version.inputs.get(signature)
+    if kinds is None:
+        raise ServingError(
+            "FAILED_PRECONDITION", f"there is no signature {signature[:100]!r}; there are {sorted(version.inputs)}"
+        )
+    if len(kinds) == len(sent) == 1 and "" in sent:
+        sent = dict.fromkeys(kinds, sent[""])
+    if len(sent) != len(kinds) or not all(name in sent for name in kinds):
+        raise ServingError("INVALID_ARGUMENT", f"the signature {signature!r} takes exactly the inputs {sorted(kinds)}")
+    inputs = {name: read(name, sent[name], kind) for name, kind in kinds.items()}
+    rows, *others = {len(values) for values in inputs.values()}
+    if others:
+        raise ServingError("INVALID_ARGUMENT", "all inputs must have the same number of rows")
+    return inputs, rows
