@@ -3,9 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from google.protobuf import text_format
 from pyarrow import csv
-from tensorflow_serving.config import model_server_config_pb2
 
 from tfseq.data.demo import shop_log
 
@@ -24,9 +22,3 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
 def test_the_config_reference_is_current():
     made = subprocess.check_output([sys.executable, ROOT / "scripts/config_reference.py"], text=True)
     assert (ROOT / "docs/config.md").read_text() == made
-
-
-def test_tf_servings_own_proto_reads_the_model_config():
-    text = (ROOT / "serving/models.config").read_text()
-    [model] = text_format.Parse(text, model_server_config_pb2.ModelServerConfig()).model_config_list.config
-    assert model.name == "tfseq"

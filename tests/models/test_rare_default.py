@@ -75,7 +75,7 @@ def test_a_training_read_is_not_in_its_own_counters(rare, news):
     train = news.train
     _, first_reads = np.unique(train.items[order := np.argsort(train.seconds, kind="stable")], return_index=True)
     reads = order[first_reads][train.positions[order[first_reads]] > 0]
-    assert all(not batch.counters[:, 0, 1].numpy().any() for batch, _ in rare.batches(train, reads))
+    assert all(not np.nansum(batch.counters[:, 0, 1]) for batch, _ in rare.batches(train, reads))
 
 
 def test_a_saved_model_answers_alike_and_trains_on(rare, news, tmp_path):

@@ -28,17 +28,20 @@ def everything_shown(folder):
     return {item for answer in answers for item in answer.items}, set(ids)
 
 
+def stepped(folder, state):
+    ranker = Recommender.load(folder).ranker
+    answer = ranker.step(*(tf.constant([value]) for value in (state, "", "", "", 1)))
+    return {name: values.numpy()[0] for name, values in answer.items()}
+
+
 def test_a_block_list_holds_for_older_and_later_versions_until_it_is_lifted(tmp_path, write_project, command):
     config = load_config(file := write_project(tmp_path))
     train(config, prepare(config))
     serving = config.output / "serving"
-    state = Recommender.load(serving).ranker.step(*[tf.constant([""])] * 4, tf.constant([1]))["state"]
+    state = stepped(serving, "")["state"]
     result = command("refresh", file, "--block", "007", "--block", AWKWARD, "--block", "not yet sold")
     assert "3 blocked ids, 1 of them unknown" in result.stdout, result.stderr
-    assert (
-        Recommender.load(serving).ranker.step(state, *[tf.constant([""])] * 3, tf.constant([1]))["status"]
-        == "empty_history"
-    )
+    assert stepped(serving, state)["status"] == b"empty_history"
     train(config, prepare(config))
     assert refresh(config, None, Blocking(None, {"NA"}, {"007"}))[0] == 4
     for version in "134":
@@ -58,9 +61,8 @@ def test_news_obeys_it_in_every_signature_and_beside_a_version_that_does_not(rar
     assert blocking.block(copy := shutil.copytree(rare_exported, tmp_path / "copy"), [first]) == 1
     assert first not in everything_shown(copy)[0]
     lists = [tf.constant([text]) for text in ("", f"{first}\t{second}", "", "", "")]
-    assert (Recommender.load(copy).ranker.score_live(*lists)["scores"] > tf.float32.min).numpy().tolist() == [
-        [False, True]
-    ]
+    blocked = Recommender.load(copy)
+    assert (blocked.ranker.score_live(*lists)["scores"] > tf.float32.min).numpy().tolist() == [[False, True]]
     assert free.recommend([]).items[0] == first
 
 

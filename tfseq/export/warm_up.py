@@ -17,7 +17,7 @@ def write_warm_up(model: Path, ranker: Ranker) -> None:
     """For each signature, a request of one row and one of three: plain, with no history, and with candidates."""
     ids = [item.decode() for item in ranker.ids.numpy()[-8:]]
     history, others = SEPARATOR.join(ids[-1:]), SEPARATOR.join(ids[:-1])
-    rows = {name: [history, "", others] for name in ("history", "clicks")}
+    rows: dict[str, list] = {name: [history, "", others] for name in ("history", "clicks")}
     rows |= {"candidates": ["", "", history], "texts": ["", "", "text"], "k": [DEFAULT_K] * 3}
     (model / WARM_UP).parent.mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(model / WARM_UP)) as writer:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfseq.counters import BASIC, COLUMNS, FROM_LOG, WINDOW, Counters
+from tfseq.counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.news_examples import live_choices, uniform_choices
 from tfseq.data.vocabulary import UNKNOWN
@@ -18,6 +18,8 @@ from tfseq.text.encoder import Content
 
 # How many of the counters' columns a read shows the model, and how often.
 _SHOWN_COLUMNS = {len(BASIC): 0.12, len(BASIC + FROM_LOG): 0.28, len(COLUMNS): 0.6}
+# The share of candidates whose reads are hidden, so that the model learns what to make of a new article.
+_SHOWN_AS_NEW = 0.05
 LEAST_STEPS = 150
 _LEAST_BATCH = 16
 _BATCHES_PER_PERIOD = 32
@@ -67,6 +69,7 @@ def lay_out(
     history, _ = news.histories(reads, news.positions[reads], settings.max_history)
     window, read_seconds = news.histories(reads, news.positions[reads], WINDOW)
     shown = random.choice(list(_SHOWN_COLUMNS), len(reads), p=list(_SHOWN_COLUMNS.values()))
+    as_new = random.random(candidates.shape) < _SHOWN_AS_NEW
     per_read = [
         part.reshape(steps, size, *part.shape[1:])
         for part in (
@@ -77,6 +80,7 @@ def lay_out(
             read_seconds,
             news.seconds[reads],
             shown,
+            as_new,
         )
     ]
 
@@ -97,7 +101,9 @@ def lay_out(
 
     @tf.autograph.experimental.do_not_convert
     def batch_at(step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
-        history, candidates, corrections, window, read_seconds, now, shown = (tf.gather(part, step) for part in held)
+        history, candidates, corrections, window, read_seconds, now, shown, as_new = (
+            tf.gather(part, step) for part in held
+        )
         articles, places = tf.unique(tf.reshape(tf.concat([tf.maximum(history, 0), candidates], 1), [-1]))
         places = tf.reshape(places, [size, settings.max_history + 1 + settings.negatives])
         rivals, rival_places = tf.unique(tf.reshape(places[:, settings.max_history :], [-1]))
@@ -105,7 +111,8 @@ def lay_out(
         known = tf.zeros([*labels.shape, 0])
         if counters is not None:
             known = counters(window, candidates, now, read_seconds if news.has_clock else None)
-            known = tf.where(tf.range(len(COLUMNS), dtype=tf.int64) < shown[:, None, None], known, np.nan)
+            is_shown = tf.range(len(COLUMNS), dtype=tf.int64) < shown[:, None, None]
+            known = tf.where(is_shown & ~(as_new[..., None] & COUNTS_READS), known, np.nan)
         batch = Batch(
             Content(
                 tf.gather(content.categories, articles),

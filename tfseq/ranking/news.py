@@ -78,7 +78,9 @@ class NewsRanker(Ranker):
         self.counters = counters if model.uses_counters else None
         if self.counters is not None:
             ages = counters.ages(tf.cast(everything, tf.int32), tf.constant([news.now], tf.float64))[0]
-            self.priors = growing(self._priors(model, np.c_[ages, trending][: int(is_live.sum())]))
+            self.priors = growing(
+                self._priors(model, np.c_[ages, np.where(ever > 0, trending, np.nan)][: int(is_live.sum())])
+            )
         self.tokenizer = encoder.subwords.tokenizer if encoder.reads_text_in_graph and encoder.subwords else None
         self.categories = tf.Variable(["", *encoder.categories], trainable=False)
         self.now = tf.Variable(news.now, trainable=False, dtype=tf.float64)

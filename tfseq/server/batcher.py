@@ -87,7 +87,8 @@ class Batcher:
 
     def _take_batch(self) -> list[Job]:
         """The oldest job, and those behind it for the same signature that fit. Callers that have left are dropped."""
-        first, jobs, passed, rows, size = self._queue[0], [], [], 0, 0
+        first, jobs, rows, size = self._queue[0], [], 0, 0
+        passed: list[Job] = []
         while self._queue and len(passed) < MAX_BATCH_ROWS:
             job = self._queue[0]
             if job is not first and (rows + job.rows > MAX_BATCH_ROWS or size + job.size > MAX_REQUEST_BYTES):

@@ -81,7 +81,9 @@ def _load(folder: Path, stamp: Stamp) -> Version:
     config.gpu_options.allow_growth = True
     model = SessionModel(folder, config)
     objections = servability.weight_objections(folder)
-    if objections := objections or ((folder / WARM_UP).exists() and servability.warm_up_objections(model, folder)):
+    if (folder / WARM_UP).exists():
+        objections += servability.warm_up_objections(model, folder)
+    if objections:
         raise InputError("; ".join(objections))
     inputs = {
         name: {key: tensor.dtype for key, tensor in part.inputs.items()} for name, part in model.signatures.items()
