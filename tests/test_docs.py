@@ -5,17 +5,23 @@ from pathlib import Path
 
 from pyarrow import csv
 
-from tfseq.data.demo import shop_log
+from tfseq.data.demo import news_site, shop_log
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
+def test_the_python_examples_run(tmp_path, monkeypatch, capsys, start_server):
     monkeypatch.chdir(tmp_path)
     Path("tfseq-demo").mkdir()
     csv.write_csv(shop_log(sessions=600, items=100), "tfseq-demo/clicks.csv")
-    for page in ("README.md", "docs/models.md", "docs/serving.md"):
-        exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)), {})
+    Path("tfseq-news-demo").mkdir()
+    for table, name in zip(news_site(readers=40, articles=60), ("reads", "articles"), strict=True):
+        csv.write_csv(table, f"tfseq-news-demo/{name}.csv")
+    for page in ("README.md", "docs/models.md", "docs/news.md", "docs/serving.md"):
+        program = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+        if "127.0.0.1:8500" in program:
+            program = program.replace("127.0.0.1:8500", start_server(Path("runs/notebook").absolute()).grpc_address)
+        exec(program, {})
     assert "['tents-" in capsys.readouterr().out
 
 

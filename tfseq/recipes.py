@@ -55,6 +55,7 @@ RARE_RECIPES: dict[str, dict[str, Any]] = {
         "batch_size": 256,
         "learning_rate": 0.006,
         "epochs": 2,
+        "max_reads": 500_000,
     },
 }
 
@@ -189,7 +190,7 @@ class RARESettings(ModelSettings):
     """Of Adam in `default`, and of Adadelta in `original`."""
     epochs: PositiveInt = 50
     """Passes over the reads. `original` keeps its best, and stops after two that are no better."""
-    max_reads: PositiveInt = 500_000
+    max_reads: PositiveInt = 50_000
     """Only this many of the newest reads are trained on."""
 
     @pydantic.model_validator(mode="after")
