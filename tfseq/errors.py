@@ -13,6 +13,10 @@ class InputError(TfseqError, ValueError):
     exit_code = 2
 
 
+class NoEventsError(InputError):
+    """A log has no rows."""
+
+
 class ServingError(TfseqError):
     """A server refused a call, or did not answer in time. `code` is the gRPC status, such as "NOT_FOUND"."""
 

@@ -1,6 +1,7 @@
 """RARE through the real command line and real TFX."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -42,7 +43,8 @@ def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, comman
     before, config = Recommender.load(folder / "run"), folder / "config.yaml"
     old = before.recommend([], k=1000).items
     (folder / "new.csv").write_text("id,title\nscoop,Glacier robot finds fossil\nquiet,Opera singer on tour\n")
-    result = command("refresh", config, "--articles", folder / "new.csv")
+    (folder / "quiet.csv").write_text("user,article,time\n")
+    result = command("refresh", config, "--articles", folder / "new.csv", "--events", folder / "quiet.csv")
     assert "2 new articles, 0 new reads" in result.stdout, result.stderr
     second = Recommender.load(folder / "run").recommend(old[:2], k=1000)
     unseen = before.ranker.signatures["score_text"](
@@ -56,7 +58,7 @@ def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, comman
     rows = [(reader, "scoop", later) for reader in range(30)] + [(1, "nowhere", later)]
     pd.DataFrame(rows, columns=["user", "article", "time"]).to_csv(folder / "recent.csv", index=False)
     result = command("refresh", config, "--events", folder / "recent.csv")
-    assert "30 new reads, 1 dropped unknown article" in result.stdout, result.stderr
+    assert re.search("30 new reads, .* 1 dropped unknown article", result.stdout), result.stderr
     third = Recommender.load(folder / "run")
     live = third.recommend([], k=1000).items
     expired = [name for name in old if name not in live]

@@ -95,7 +95,7 @@ def test_scoring_news(rare_exported, tmp_path, start_server):
     with Client(start_server(shutil.copytree(rare_exported, tmp_path / "1").parent).grpc_address) as client:
         read, other, *_ = client.recommend([]).items
         hot, cold, *unscored = client.score_live(
-            [read], [other, other, read, "?"], [60, 1e5, 0, 0], [3.5, 1e-9, 0, 0]
+            [read], [other, other, read, "?"], [60, 1e5, None, float("nan")], [3.5, 1e-9, 0, 0]
         ).scores
         assert (hot > cold, unscored) == (True, [None, None])
         assert len(set(client.score_text([read], ["Storm\twarning", "", "Derby final"]).scores) - {None}) == 3

@@ -53,6 +53,7 @@ def test_of_duplicate_rows_the_last_text_and_the_first_time_count(tmp_path):
         ("id,text,abstract\na,b,c\n", "data.article_columns.text"),
         ("id,published\na,01/02/2024\n", "data.published_format"),
         ("id,published\na,soon\n", "'soon'"),
+        ("id,published\na,20240113\n", "'20240113'"),
         ("id,title\n", "0 articles"),
         ('id,title\n"a\tb",One\n', "holds a tab"),
     ],
@@ -62,7 +63,7 @@ def test_a_bad_article_file_is_refused_with_its_cause(tmp_path, text, cause):
         load(tmp_path, text)
 
 
-@pytest.mark.parametrize("form", ["npz", "lists", "columns", "json"])
+@pytest.mark.parametrize("form", ["npz", "lists", "columns", "decimal commas", "json"])
 def test_vectors_in_each_form(tmp_path, form):
     ids, vectors = ["b", "other", "a"], np.array([[1.5, 2], [3, 4], [5, 6]])
     file = tmp_path / {"npz": "v.npz", "lists": "v.parquet"}.get(form, "v.csv")
@@ -72,6 +73,8 @@ def test_vectors_in_each_form(tmp_path, form):
         pd.DataFrame({"vector": list(vectors), "article_id": ids, "model": "any"}).to_parquet(file)
     elif form == "columns":
         pd.DataFrame(vectors).assign(article_id=ids).to_csv(file)
+    elif form == "decimal commas":
+        pd.DataFrame(vectors).assign(article_id=ids).to_csv(file, sep=";", decimal=",")
     else:
         pd.DataFrame({"id": ids, "embedding": vectors.tolist()}).to_csv(file, index=False)
     news = read_news(READS, ARTICLES, file)

@@ -109,3 +109,10 @@ def test_the_originals_negatives_are_never_the_readers_own(news):
         usable = train.ids.take(row[correction == 0]).to_pylist()
         assert [article in lists[train.owners[read]] for article in usable] == [True] + [False] * (len(usable) - 1)
     assert (corrections == 0).mean() > 0.99
+
+
+def test_a_read_with_a_wrong_year_does_not_expire_everything():
+    rows = [(user, "a", START + user) for user in range(200)]
+    assert made([*rows, (0, "b", START + 100 * HOUR)]).is_live_now().sum() == 1
+    with pytest.raises(InputError, match="2024-11-13"):
+        made([*rows, (0, "b", START + 365 * 24 * HOUR)]).is_live_now()

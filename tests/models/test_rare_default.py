@@ -8,6 +8,9 @@ import pytest
 import tensorflow as tf
 
 from tfseq import RARE, InputError, Recommender, read_news
+from tfseq.data.articles import load_articles
+from tfseq.data.news import Newest
+from tfseq.data.settings import NewsSettings
 from tfseq.evaluation.news import judge_of
 from tfseq.evaluation.news_lists import Lists
 
@@ -122,3 +125,31 @@ def test_what_it_cannot_take_is_refused(rare, shop):
         RARE()
     with pytest.raises(InputError, match="read_news"):
         rare.batches(shop.train)
+
+
+def test_a_refresh_keeps_what_its_files_leave_out(site, tmp_path):
+    ids, settings = site[1]["article_id"].to_pylist(), NewsSettings()
+    model = RARE(read_news(*site, pd.DataFrame({"id": ids, "x": 1.0, "y": 2.0})), **QUICK)
+
+    def refreshed(articles=None, vectors=None):
+        newer = None if articles is None else load_articles(pd.DataFrame(articles), settings)[0]
+        if vectors:
+            (tmp_path / "v.csv").write_text(vectors)
+        counts = model.refresh(Newest(newer, vectors and tmp_path / "v.csv", None, {}), settings)
+        return counts, {row.pop("id"): row for row in model.news.articles.to_table().to_pylist()}
+
+    before = refreshed()[1]
+    counts, after = refreshed(
+        {"id": [ids[0], "new"], "category": "local", "published": "2025-03-06"}, f"id,x,y\n{ids[1]},3,4"
+    )
+    assert (counts["new_articles"], counts["articles_without_a_vector"]) == (1, 1)
+    assert (after[ids[0]], after[ids[1]]["vector"]) == (before[ids[0]] | {"category": "local"}, [3, 4])
+    assert refreshed(vectors="id,x,y\nnew,5,6")[1] == after | {"new": after["new"] | {"vector": [5, 6]}}
+    with pytest.raises(InputError, match="have size 3"):
+        refreshed(vectors="id,x,y,z\nnew,5,6,7")
+
+
+def test_a_refresh_with_articles_whose_text_was_not_found_is_refused(rare):
+    unnamed, _ = load_articles(pd.DataFrame({"id": ["new"], "标题": "央行"}), NewsSettings())
+    with pytest.raises(InputError, match="title or text"):
+        rare.refresh(Newest(unnamed, None, None, {}), NewsSettings())

@@ -58,7 +58,8 @@ def test_a_block_list_holds_for_older_and_later_versions_until_it_is_lifted(tmp_
 def test_news_obeys_it_in_every_signature_and_beside_a_version_that_does_not(rare_exported, tmp_path):
     free = Recommender.load(rare_exported)
     first, second, *_ = free.recommend([]).items
-    assert blocking.block(copy := shutil.copytree(rare_exported, tmp_path / "copy"), [first]) == 1
+    copy = shutil.copytree(rare_exported, tmp_path / "copy")
+    assert blocking.block(copy, [first]) == 1
     assert first not in everything_shown(copy)[0]
     lists = [tf.constant([text]) for text in ("", f"{first}\t{second}", "", "", "")]
     blocked = Recommender.load(copy)
@@ -83,7 +84,7 @@ def test_a_run_of_format_1_takes_a_block_list(tmp_path):
         ("007\r\n\r\n a b \r\nx,y\r\n", {"007", "a b", "x,y"}),
         ("\ufeffSold out\nreason;Product ID\ngone;007\n", {"007"}),
         ("id\n7\n", {"7"}),
-        ("", set()),
+        ("id", set()),
     ],
 )
 def test_a_list_of_ids_as_people_save_it(tmp_path, text, ids):
@@ -92,6 +93,9 @@ def test_a_list_of_ids_as_people_save_it(tmp_path, text, ids):
 
 
 def test_a_damaged_block_list_is_not_taken_for_an_empty_one(tmp_path):
+    (tmp_path / "ids.txt").touch()
+    with pytest.raises(InputError, match="it is empty"):
+        read_ids(tmp_path / "ids.txt", LogSettings())
     (tmp_path / "blocked.json").write_text('{"blocked": ["a"')
     with pytest.raises(InputError, match="cannot be read"):
         blocking.read_block_list(tmp_path / "blocked.json")

@@ -3,6 +3,7 @@
 A call is a generator: it yields a signature's name with its rows, and is sent the version and the reply's rows.
 """
 
+import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -12,6 +13,7 @@ import numpy as np
 from tfseq.answers import DEFAULT_K, SEPARATOR, Ids, Recommendation, filter_inputs, join_ids, shown
 from tfseq.errors import InputError
 
+Numbers = Sequence[float | None]
 Rows = list[dict[str, Any]]
 Result = TypeVar("Result")
 Call = Generator[tuple[str, Rows], tuple[int, Rows], Result]
@@ -57,31 +59,35 @@ def step(history: Ids, state: str, k: int, exclude: Ids, candidates: Ids | None)
     return _answer(version, reply)
 
 
-def score_live(
-    history: Ids, candidates: Ids, ages: Sequence[float], reads: Sequence[float], counters: Any
-) -> Call[Scores]:
-    lists = {
-        name: SEPARATOR.join(f"{number:.9g}" for number in numbers)
-        for name, numbers in {"ages": ages, "reads": reads}.items()
-    }
+def score_live(history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any) -> Call[Scores]:
     packed = b"" if counters is None else np.asarray(counters, "<f4").tobytes()
-    row = {"history": join_ids(history), "candidates": join_ids(candidates), **lists, "counters": packed}
-    return _scores("score_live", row, len(candidates))
+    row = {"history": join_ids(history), "candidates": join_ids(candidates), "counters": packed}
+    return _scores("score_live", row | {"ages": _joined(ages), "reads": _joined(reads)}, len(candidates))
+
+
+def _joined(numbers: Numbers) -> str:
+    try:
+        return SEPARATOR.join("" if number is None or math.isnan(number) else f"{number:.9g}" for number in numbers)
+    except TypeError as error:
+        raise InputError(
+            "give ages in seconds and reads as plain numbers, with None for one that is unknown"
+        ) from error
 
 
 def score_text(history: Ids, texts: Sequence[str], categories: Ids) -> Call[Scores]:
-    if isinstance(texts, str):
-        raise InputError("give a list of texts")
+    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+        raise InputError('give a list of texts, with "" for an article that has none')
     # The space keeps a lone empty text from being an empty list.
     joined = SEPARATOR.join(text.replace(SEPARATOR, " ") or " " for text in texts)
-    return _scores(
-        "score_text", {"history": join_ids(history), "texts": joined, "categories": join_ids(categories)}, len(texts)
-    )
+    row = {"history": join_ids(history), "texts": joined, "categories": join_ids(categories)}
+    return _scores("score_text", row, len(texts))
 
 
 def _scores(signature: str, row: dict[str, Any], count: int) -> Call[Scores]:
     version, [reply] = yield signature, [row]
     if reply["status"] == b"bad_input":
-        raise InputError("give at most 10,000 candidates, and in each other list one finite number or name for each")
+        raise InputError(
+            f"each other list needs one finite number or name for each of the {count:,} candidates (10,000 at most)"
+        )
     scores = [score if score > _NO_SCORE else None for score in reply["scores"][:count]]
     return Scores(scores + [None] * (count - len(scores)), reply["status"].decode(), version)

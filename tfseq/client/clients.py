@@ -88,7 +88,7 @@ class Client(_Connection):
         return self._run(calls.step(history, state, k, exclude, candidates))
 
     def score_live(
-        self, history: Ids, candidates: Ids, ages: Sequence[float], reads: Sequence[float], counters: Any = None
+        self, history: Ids, candidates: Ids, ages: calls.Numbers, reads: calls.Numbers, counters: Any = None
     ) -> Scores:
         """Scores articles from their ages in seconds and their recent reads, and any further `counters`."""
         return self._run(calls.score_live(history, candidates, ages, reads, counters))
@@ -139,7 +139,7 @@ class AsyncClient(_Connection):
         return await self._run(calls.step(history, state, k, exclude, candidates))
 
     async def score_live(
-        self, history: Ids, candidates: Ids, ages: Sequence[float], reads: Sequence[float], counters: Any = None
+        self, history: Ids, candidates: Ids, ages: calls.Numbers, reads: calls.Numbers, counters: Any = None
     ) -> Scores:
         return await self._run(calls.score_live(history, candidates, ages, reads, counters))
 

@@ -56,11 +56,21 @@ class Articles:
         return self.from_table(self.to_table().take(places))
 
     def updated(self, newer: "Articles", now: float) -> Self:
-        """These and the `newer` articles, whose rows win. A new one without a publication time came out `now`."""
+        """These and the `newer` articles, without vectors. What a newer row leaves blank stays as it was.
+
+        The earlier publication time stands. A new article without one came out `now`.
+        """
         old_rows = indices_in(self.ids, newer.ids)
-        known_time = np.where(old_rows == UNKNOWN, now, self.published[old_rows])
-        newer = replace(newer, published=np.where(np.isfinite(newer.published), newer.published, known_time))
-        kept = self.take(np.flatnonzero(indices_in(newer.ids, self.ids) == UNKNOWN))
+        is_new, own = old_rows == UNKNOWN, replace(self, vectors=None)
+        texts, categories = (
+            pc.if_else(pc.equal(new, ""), old.take(pa.array(old_rows, mask=is_new)).fill_null(""), new)
+            for old, new in ((self.texts, newer.texts), (self.categories, newer.categories))
+        )
+        published = np.where(is_new & np.isinf(newer.published), now, newer.published)
+        newer = Articles(
+            newer.ids, texts, categories, np.minimum(published, np.where(is_new, np.inf, self.published[old_rows]))
+        )
+        kept = own.take(np.flatnonzero(indices_in(newer.ids, self.ids) == UNKNOWN))
         if len(kept) + len(newer) > MAX_ARTICLES:
             raise InputError(f"that would make over {MAX_ARTICLES:,} articles. Train again, without the oldest.")
         return self.from_table(pa.concat_tables([kept.to_table(), newer.to_table()]))
@@ -102,11 +112,16 @@ def load_articles(source: Any, settings: NewsSettings) -> tuple[Articles, dict[s
         tables.read_tables(connection, source, wanted, append)
         tables.refuse_unusable_ids(connection, "articles", 0, name)
         times.read_spelt_times(connection, "articles", settings.published_format, "data.published_format", name)
+        # A small number is no moment, though a log may have it for order.
+        connection.execute(
+            f"""UPDATE articles SET spelt_time = printf('%.9g', time / {times.MICROSECONDS}), time = NULL
+                WHERE time < {times.FIRST_CLOCK_TIME}"""
+        )
         dropped = _count_dropped(connection, sum(malformed), settings.max_unreadable_share, name)
         # Of an article's rows the last counts, as the newest edit. Its first publication time stands.
         table = connection.sql(
             f"""SELECT item, arg_max(text, rowid), arg_max(category, rowid),
-                coalesce(min(time) FILTER (time >= {times.FIRST_CLOCK_TIME}) / {times.MICROSECONDS}, 'inf'::DOUBLE)
+                coalesce(min(time) / {times.MICROSECONDS}, 'inf'::DOUBLE)
                 FROM articles WHERE item IS NOT NULL GROUP BY item ORDER BY item"""
         ).to_arrow_table()
     return Articles.from_table(table), dropped

@@ -13,6 +13,7 @@ from tfseq.errors import InputError
 
 def read_ids(source: Path, settings: LogSettings) -> set[str]:
     ids: set[str] = set()
+    read: list[str] = []
 
     def choose(names: Sequence[str], file: str) -> dict[str, int]:
         return {"id": item_column(names, settings.columns) or 0}
@@ -20,6 +21,7 @@ def read_ids(source: Path, settings: LogSettings) -> set[str]:
     def add(table: Table) -> None:
         if table.malformed_rows:
             raise InputError(f"{table.source}: give one id a line, or a header that names the item column.")
+        read.append(table.source)
         ids.update(item for (item,) in table.rows.project(table.text("id")).fetchall() if item)
 
     def likeness(names: Sequence[str]) -> float:
@@ -27,4 +29,8 @@ def read_ids(source: Path, settings: LogSettings) -> set[str]:
 
     with tables.connect() as connection:
         tables.read_tables(connection, source, Wanted(choose, likeness, None, settings.encoding, ("id",)), add)
+    if not read:
+        raise InputError(
+            f"{source}: it is empty, as a failed export would be. For a list of no ids, give it the line `id`."
+        )
     return ids

@@ -17,7 +17,7 @@ from tfseq.data.read import Events, read_events
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import LogSettings
 from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
-from tfseq.errors import InputError
+from tfseq.errors import InputError, NoEventsError
 
 
 @dataclass(frozen=True)
@@ -195,7 +195,7 @@ def _refuse_if_unreadable(events: Events, dropped: dict[str, int], complete_coun
     if not complete_count:
         reason = max(dropped, key=dropped.__getitem__).replace("_", " ")
         cause = f"no row can be used; most have {reason}" if rows else "it holds no events"
-        raise InputError(f"{events.source}: {cause}. Check the file and data.columns.")
+        raise (InputError if rows else NoEventsError)(f"{events.source}: {cause}. Check the file and data.columns.")
 
 
 def _readable(time: int, has_clock: bool) -> str | float:

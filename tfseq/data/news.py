@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +25,7 @@ _USUAL_LIVE_SECONDS = 48 * HOUR
 # A log without a clock is spread over this long, so that the counters' decay rates span it and nothing expires.
 _CLOCKLESS_SECONDS = 16 * HOUR
 _PAPER_MIN_READS = 11
+_STRAY_SECONDS = 183 * 24 * HOUR
 _READS, _ARTICLES, _SETTINGS = "reads.parquet", "articles.parquet", "news.json"
 
 
@@ -155,6 +156,11 @@ class News(Sessions):
         """[articles]. Without a clock nothing expires."""
         if not self.has_clock:
             return np.ones(len(self.articles), bool)
+        # A few reads with a wrong year would make every article expire.
+        if self.now - np.quantile(self.seconds, 0.99, method="lower") > _STRAY_SECONDS:
+            raise InputError(
+                f"a few reads, the newest of {self.date()}, come over half a year after the rest. Mend their times."
+            )
         is_live = (self.now - self.live_seconds <= self.born) & (self.born < self.now)
         if not is_live.any():
             raise InputError(
@@ -272,6 +278,15 @@ class News(Sessions):
             times=times[0] if times else None,
             settings=NewsSettings.model_validate_json((folder / _SETTINGS).read_text()),
         )
+
+
+class Newest(NamedTuple):
+    """What a refresh takes in."""
+
+    articles: Articles | None
+    vectors: Path | None
+    log: Log | None
+    dropped: dict[str, int]  # of the articles' rows
 
 
 def load_catalogue(articles: Any, vectors: Any, settings: NewsSettings) -> tuple[Articles, dict[str, int]]:

@@ -38,7 +38,10 @@ def with_vectors(articles: Articles, source: Any, settings: NewsSettings) -> Art
         raise InputError(f"{name}: the vector of {ids[row].as_py()!r} has size {sizes[row]}, and most have {size}.")
     vectors = lists.flatten().to_numpy(zero_copy_only=False).astype(np.float32).reshape(-1, size)
     for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1))[:1]:
-        raise InputError(f"{name}: the vector of {ids[row].as_py()!r} holds something that is not a finite number.")
+        raise InputError(
+            f"{name}: the vector of {ids[row].as_py()!r} holds something that is not a finite number. "
+            "Every column but the id must be one."
+        )
     return replace(articles, vectors=np.where(rows_from_end[:, None] == UNKNOWN, 0, vectors[::-1][rows_from_end]))
 
 
@@ -69,7 +72,11 @@ def _read_tables(source: Any, settings: NewsSettings) -> pa.Table:
                 )
             roles = list(table.names)[1:]
             lists = [role for role in roles if table.kind(role) in ("list", "array")]
-            vector = f"[{', '.join(f'try_cast({table.column(role)} AS FLOAT)' for role in roles)}]"
+            numbers = [
+                f"replace({table.column(role)}, ',', '.')" if table.kind(role) == "varchar" else table.column(role)
+                for role in roles
+            ]
+            vector = f"[{', '.join(f'try_cast({number} AS FLOAT)' for number in numbers)}]"
             if len(lists) == 1 or len(roles) == 1:
                 vector = f"try_cast({table.column((lists or roles)[0])} AS FLOAT[])"
             table.rows.project(f"{table.text('id')} AS id, {vector}").filter("id IS NOT NULL").insert_into("vectors")

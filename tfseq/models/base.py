@@ -7,8 +7,8 @@ from typing import Any, Protocol, Self
 import keras
 import tensorflow as tf
 
-from tfseq.data.articles import Articles
-from tfseq.data.log import Log, Split
+from tfseq.data.log import Split
+from tfseq.data.news import Newest
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
 from tfseq.data.vocabulary import Vocabulary
@@ -45,7 +45,7 @@ class Model(keras.Model):
         """Having learnt from the first part of `split`, goes on with the second. This model is spent."""
         raise NotImplementedError
 
-    def refresh(self, articles: Articles | None, log: Log | None, settings: NewsSettings) -> dict[str, int]:
+    def refresh(self, newest: Newest, settings: NewsSettings) -> dict[str, int]:
         """For a news model: takes in new articles and recent reads without training, and counts them."""
         raise NotImplementedError
 

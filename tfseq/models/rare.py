@@ -10,13 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfseq.counters import COLUMNS, COUNTED_READS
-from tfseq.data.articles import Articles
-from tfseq.data.log import Log, Split
-from tfseq.data.news import News
+from tfseq.data.log import Split
+from tfseq.data.news import Newest, News
 from tfseq.data.news_examples import trainable_reads
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
 from tfseq.data.times import MICROSECONDS
+from tfseq.data.vectors import with_vectors
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
 from tfseq.layers.attention import ContextAttention
@@ -210,19 +210,25 @@ class RARE(Model):
             self.head.adapt(np.concatenate([batch.counters for batch, _ in batches.take(16)]))
         return batches
 
-    def refresh(self, articles: Articles | None, log: Log | None, settings: NewsSettings) -> dict[str, int]:
-        own, encoder = self._parts()
-        news, counts = replace(own, settings=settings), {}
-        if articles is not None:
-            newest = max(own.now, log.times.max() / MICROSECONDS if log else 0) if own.has_clock else np.inf
-            news = news.about(own.articles.updated(encoder.completed(articles, own.articles), newest))
+    def refresh(self, newest: Newest, settings: NewsSettings) -> dict[str, int]:
+        (own, encoder), (articles, vectors, log, dropped) = self._parts(), newest
+        if articles and own.articles.has_text() and self.settings.text != "vectors" and not articles.has_text():
+            raise InputError("none of these articles has a title or text. Check the file and data.article_columns.")
+        now = max(own.now, log.times.max() / MICROSECONDS if log else 0) if own.has_clock else np.inf
+        articles = own.articles.updated(articles, now) if articles else own.articles
+        if vectors:
+            articles = with_vectors(articles, vectors, settings)
+        news = replace(own, settings=settings).about(encoder.completed(articles, own.articles))
         if log is not None:
             recent = News.from_log(log, news.articles, settings)
             news = news.continued(recent).in_time_order().all_as_targets()
-            counts = {f"dropped_{reason}": count for reason, count in recent.dropped_from(log).items()}
+            dropped = dropped | recent.dropped_from(log)
         self.news = news.newest(COUNTED_READS)
         added = {"new_articles": len(news.ids) - len(own.ids), "new_reads": len(news.items) - len(own.items)}
-        return added | counts
+        added["live_articles"] = int(self.news.is_live_now().sum())
+        if news.articles.vectors is not None and (lacking := int((~news.articles.vectors.any(axis=1)).sum())):
+            added["articles_without_a_vector"] = lacking
+        return added | {f"dropped_{reason}": count for reason, count in dropped.items()}
 
     def ranker(self) -> NewsRanker:
         return NewsRanker(self, self._parts()[0])

@@ -1,20 +1,21 @@
 """Reads and splits a run's data. It writes nothing and imports no TensorFlow, so bad input fails early."""
 
+import contextlib
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple, Self, cast
+from typing import Self, cast
 
 import numpy as np
 
 from tfseq.config import Config
-from tfseq.data.articles import Articles
+from tfseq.data.articles import load_articles
 from tfseq.data.files import find_files
 from tfseq.data.log import Log, Split, Summary, load_log
-from tfseq.data.news import News, load_catalogue
+from tfseq.data.news import Newest, News, load_catalogue
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
-from tfseq.errors import InputError
+from tfseq.errors import InputError, NoEventsError
 
 
 @dataclass(frozen=True)
@@ -39,14 +40,6 @@ class Prepared:
         return cls(
             split, test, DataFacts(log, test_log, split.train.target_count, split.validation.target_count, notes)
         )
-
-
-class Newest(NamedTuple):
-    """What a refresh takes in."""
-
-    articles: Articles | None
-    log: Log | None
-    dropped: dict[str, int]  # of the articles' rows
 
 
 def prepare(config: Config) -> Prepared:
@@ -86,13 +79,13 @@ def load_newest(config: Config, articles: Path | None, vectors: Path | None, eve
     """These files, or if none is named the config's."""
     data, log = config.data, None
     if events:
-        log = load_log(events, data, by_reader=True)
+        # Nobody may have read anything since the last refresh.
+        with contextlib.suppress(NoEventsError):
+            log = load_log(events, data, by_reader=True)
     elif not (articles or vectors):
         log, articles = load_events(config), data.articles
-    if not (articles or vectors):
-        return Newest(None, log, {})
-    catalogue, dropped = load_catalogue(articles or data.articles, vectors or data.vectors, data)
-    return Newest(catalogue, log, dropped)
+    catalogue, dropped = load_articles(articles, data) if articles else (None, {})
+    return Newest(catalogue, vectors or (data.vectors if articles else None), log, dropped)
 
 
 def news_settings(config: Config) -> NewsSettings:

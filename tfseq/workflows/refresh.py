@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from tfseq.config import Config
+from tfseq.data.news import Newest
 from tfseq.data.write import copy_folder
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.export import blocking, saved_model, servability
@@ -15,7 +16,7 @@ from tfseq.export.versions import FORMAT_VERSION, find_model, read_manifest, ver
 from tfseq.models import registry  # noqa: F401 (Keras loads only classes that have been imported)
 from tfseq.workflows import release
 from tfseq.workflows.layout import Candidate, Run
-from tfseq.workflows.prepare import Newest, news_settings
+from tfseq.workflows.prepare import news_settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,8 +60,7 @@ def _fill(candidate: Candidate, config: Config, served: Path, newest: Newest | N
     model: Any = keras.saving.load_model(candidate.keras_file)
     counts = {}
     if newest is not None:
-        counts = model.refresh(newest.articles, newest.log, news_settings(config))
-        counts |= {f"dropped_{reason}": count for reason, count in newest.dropped.items()}
+        counts = model.refresh(newest, news_settings(config))
         candidate.keras_file.unlink()
         model.save(candidate.keras_file)
     saved_model.export_refreshed(model, served, candidate.final)
