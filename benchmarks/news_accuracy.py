@@ -66,9 +66,13 @@ def paper(data: Path, name: str, seed: int, impressions: Path | None) -> None:
 def cold_news(data: Path, name: str, seed: int) -> None:
     cold = ColdNews(read_set(data, name, "paper").split().validation)
     rankers = {"model": exported(cold.train, seed=seed)}
-    for knows_age in (True, False):
-        title = f"{name}, paper, cold news {'of known' if knows_age else 'of unknown'} age"
-        print(f"{title}\n{cold.rank(rankers, knows_age).evaluation()}\n", flush=True)
+    cases = {
+        "age known, reads unknown": (True, True),
+        "age known, zero reads": (True, False),
+        "neither": (False, False),
+    }
+    for title, known in cases.items():
+        print(f"{name}, paper, cold news: {title}\n{cold.rank(rankers, *known).evaluation()}\n", flush=True)
 
 
 def main() -> None:

@@ -3,14 +3,16 @@
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import tfseq
+from tfseq.counters import COUNTS_READS
 from tfseq.data.news import News
 from tfseq.evaluation.news import rank_reads
-from tfseq.evaluation.news_lists import Judge
+from tfseq.evaluation.news_lists import Judge, Lists, Scorer
 from tfseq.evaluation.ranks import Ranks
 from tfseq.ranking.ranker import Ranker
 from tfseq.workflows.fit import recording_to
@@ -46,12 +48,21 @@ class ColdNews:
         self._news = replace(news, context=np.where(is_judged, news.context, news.lengths))
         self.train = self._counted.earlier()
 
-    def rank(self, rankers: dict[str, Ranker], knows_age: bool) -> Ranks:
-        """With `knows_age`, an article's first read stands in for the publication time that a site would know."""
+    def rank(self, rankers: dict[str, Ranker], knows_age: bool, hides_reads: bool = False) -> Ranks:
+        """With `knows_age`, an article's first read stands in for the publication time that a site would know.
+
+        With `hides_reads`, models are told that its reads are not known, in place of that there were none.
+        """
         counted = self._counted if self._counted.has_clock else self.train
         if knows_age:
             counted = replace(counted, articles=replace(counted.articles, published=self._first_reads))
         judge = Judge(self._news, counted, counted.has_clock)
         judge.add_models(rankers)
+        if hides_reads:
+            judge.scorers = {name: partial(self._with_reads_hidden, ask) for name, ask in judge.scorers.items()}
         judge.add_cheap_baselines(with_trending=False)
         return replace(rank_reads(judge), slices={})
+
+    def _with_reads_hidden(self, ask: Scorer, lists: Lists, counters: np.ndarray) -> np.ndarray:
+        is_cold = np.isfinite(self._first_reads)[lists.candidates]
+        return ask(lists, np.where(is_cold[..., None] & COUNTS_READS, np.nan, counters))

@@ -19,7 +19,7 @@ WINDOW = 12
 COUNTED_READS = 1_000_000
 MAX_AGE = 30 * 24 * HOUR  # also stands for an age that is not known
 TRENDING_SECONDS = 0.5 * HOUR
-_READ_DECAYS = (TRENDING_SECONDS, 300.0, 2 * HOUR, 8 * HOUR, np.inf)
+READ_DECAYS = (TRENDING_SECONDS, 300.0, 2 * HOUR, 8 * HOUR, np.inf)
 _PAIR_DECAYS = {"next": np.inf, "after": np.inf, "before": np.inf, "after_lately": HOUR, "near_lately": 1200.0}
 _VISIT_GAP = 0.5 * HOUR
 _HISTORY_DECAY = 0.8
@@ -148,7 +148,7 @@ class Counters(tf.Module):
         ones = np.ones(len(reads))
         # The first entry is for UNKNOWN. No number is infinite, so that a check of the export can tell a broken one.
         self.born = growing(np.nan_to_num(np.append(np.inf, news.born), posinf=-MAX_AGE))
-        self.reads = _Tally([_Events(items[reads], seconds[reads], [ones] * len(_READ_DECAYS))], _READ_DECAYS, moments)
+        self.reads = _Tally([_Events(items[reads], seconds[reads], [ones] * len(READ_DECAYS))], READ_DECAYS, moments)
         self.site = _Tally([_Events(0 * reads, seconds[reads], [ones])], [TRENDING_SECONDS], moments)
         self.pairs = _Tally(_pairs(news, reads), list(_PAIR_DECAYS.values()), moments)
 

@@ -89,14 +89,17 @@ class Judge:
         scores = ranker.score_live(
             _joined(self.news.ids.take(history[history != UNKNOWN]), history != UNKNOWN),
             _joined(self.news.ids.take(lists.candidates[is_listed]), is_listed),
-            *(_joined(pa.array(counters[..., column][is_listed]), is_listed) for column in range(len(BASIC))),
+            *(
+                _joined(pa.array(counters[..., column][is_listed], from_pandas=True), is_listed)
+                for column in range(len(BASIC))
+            ),
             tf.constant(packed),
         )["scores"].numpy()
         return np.pad(scores, [(0, 0), (0, is_listed.shape[1] - scores.shape[1])])
 
 
 def _joined(values: pa.Array, is_filled: np.ndarray) -> tf.Tensor:
-    lists = pa.LargeListArray.from_arrays(offsets_of(is_filled.sum(axis=1)), values.cast(pa.string()))
+    lists = pa.LargeListArray.from_arrays(offsets_of(is_filled.sum(axis=1)), values.cast(pa.string()).fill_null(""))
     return tf.constant(pc.binary_join(lists, SEPARATOR).to_pylist(), tf.string)
 
 

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseq.counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG
+from tfseq.counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, MAX_AGE, READ_DECAYS
 
 _AGES_TO_COMPARE = {"last_age": 3600.0, "youngest_age": 600.0, "idle": 600.0, "since_visit": 1800.0}
 # Added under each column's logarithm: about the least amount that tells anything.
@@ -24,7 +24,8 @@ class PopularityHead(keras.layers.Layer):
     """A small network on a candidate's counters and on its similarities to the history.
 
     A counter that is NaN is not known. Training hides whole groups of them now and then, so the head does without.
-    An article that nobody has read is taken for one whose reads are not known, and not for a flop.
+    An article of known age that nobody has read counts as read once when it came out. A log without publication
+    times has no other example of one.
     """
 
     def __init__(self, units: int, similarities: int, reader_width: int, seed: int) -> None:
@@ -72,8 +73,13 @@ class PopularityHead(keras.layers.Layer):
 
 def _features(counters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Logarithms, then the candidate's age against the reader's last articles and visits; and which are known."""
-    is_unread = tf.equal(counters[:, COLUMNS.index("reads_ever"), None], 0.0)
-    is_known = tf.equal(counters, counters) & ~(is_unread & COUNTS_READS)
+    age, reads, reads_ever = (counters[:, COLUMNS.index(name), None] for name in ("age", "reads", "reads_ever"))
+    is_unread = (tf.equal(reads_ever, 0.0) | (tf.math.is_nan(reads_ever) & tf.equal(reads, 0.0))) & (age < MAX_AGE)
+    one_read = tf.pad(
+        tf.exp(-tf.maximum(age, 0.0) / np.float32(READ_DECAYS)), [[0, 0], [1, len(COLUMNS) - 1 - len(READ_DECAYS)]]
+    )
+    counters += tf.where(is_unread, one_read, 0.0)
+    is_known = tf.equal(counters, counters) & ~(tf.math.is_nan(reads) & COUNTS_READS)
     amounts = tf.clip_by_value(tf.where(is_known, counters, 0.0), 0.0, 1e12)
     differences = amounts @ _DIFFERENCES
     squeezed = tf.sign(differences) * tf.math.log1p(tf.abs(differences))

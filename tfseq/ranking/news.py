@@ -78,9 +78,7 @@ class NewsRanker(Ranker):
         self.counters = counters if model.uses_counters else None
         if self.counters is not None:
             ages = counters.ages(tf.cast(everything, tf.int32), tf.constant([news.now], tf.float64))[0]
-            self.priors = growing(
-                self._priors(model, np.c_[ages, np.where(ever > 0, trending, np.nan)][: int(is_live.sum())])
-            )
+            self.priors = growing(self._priors(model, np.c_[ages, trending][: int(is_live.sum())]))
         self.tokenizer = encoder.subwords.tokenizer if encoder.reads_text_in_graph and encoder.subwords else None
         self.categories = tf.Variable(["", *encoder.categories], trainable=False)
         self.now = tf.Variable(news.now, trainable=False, dtype=tf.float64)
@@ -173,7 +171,7 @@ class NewsRanker(Ranker):
         """A score for each candidate, in their order, from the caller's counters in place of this version's."""
         histories = self._read(history)
         rows, ids, counts, is_short = _scored_fields(candidates)
-        (age, has_ages), (read, has_reads) = _numbers(ages, counts, MAX_AGE), _numbers(reads, counts, 0.0)
+        (age, has_ages), (read, has_reads) = _numbers(ages, counts, MAX_AGE), _numbers(reads, counts, np.nan)
         further_width, sizes = len(COLUMNS) - len(BASIC), tf.strings.length(counters)
         has_further = sizes == 4 * further_width * counts
         is_valid = is_short & has_ages & has_reads & (has_further | (sizes == 0))
@@ -196,7 +194,7 @@ class NewsRanker(Ranker):
         scores = self._in_tiles(histories.queries, tf.gather(rows, scored), describe)
         scores = tf.where(
             tf.gather(histories.is_empty, tf.gather(rows, scored)),
-            tf.math.log(_LEAST_READS + tf.gather(read, scored)),
+            tf.math.log(_LEAST_READS + tf.gather(tf.where(tf.math.is_nan(read), 0.0, read), scored)),
             scores,
         )
         scores = tf.tensor_scatter_nd_update(tf.fill(tf.shape(rows), NO_SCORE), scored[:, None], scores)
@@ -246,8 +244,8 @@ def _numbers(lists: tf.Tensor, counts: tf.Tensor, blank: float) -> tuple[tf.Tens
     """As `_beside`, for lists of numbers. What is negative becomes 0."""
     is_numeric = tf.strings.regex_full_match(lists, f"({_NUMBER})?(\t({_NUMBER})?)*")
     fields, fits = _beside(tf.where(is_numeric, lists, ""), counts)
-    numbers = tf.strings.to_number(tf.where(fields == "", str(blank), fields), tf.float64)
-    return tf.cast(tf.clip_by_value(numbers, 0.0, 1e12), tf.float32), fits & is_numeric
+    numbers = tf.strings.to_number(tf.where(fields == "", "0", fields), tf.float64)
+    return tf.where(fields == "", blank, tf.cast(tf.clip_by_value(numbers, 0.0, 1e12), tf.float32)), fits & is_numeric
 
 
 def _aligned(scores: tf.Tensor, counts: tf.Tensor, histories: Histories, is_valid: tf.Tensor) -> Answer:
