@@ -72,14 +72,16 @@ def rates(serving: Path, requests: list[bytes], seconds: float) -> None:
     }
     with contextlib.ExitStack() as stack:
         addresses = {name: stack.enter_context(started(*words))[0] for name, words in servers.items()}
-        best, misses = dict.fromkeys(servers, 0), collections.Counter()
-        # In turns, each until it has missed the limit twice running.
-        for rate in (round(100 * 1.2**step, -1) for step in range(25)):
-            for name in [name for name in servers if misses[name] < 2]:
+        best, overloaded = dict.fromkeys(servers, 0), set()
+        # In turns, each until it is far past the limit.
+        for rate in (round(100 * 1.3**step, -1) for step in range(18)):
+            for name in [name for name in servers if name not in overloaded]:
                 waits, replies = offer(addresses[name], requests, rate, seconds)
                 print(f"{name:>9} at {rate:5,.0f} a second: {describe(waits, replies)}", flush=True)
-                is_met = np.percentile(waits, 90) < LIMIT_MS and set(replies) == {"OK"}
-                best[name], misses[name] = (rate, 0) if is_met else (best[name], misses[name] + 1)
+                if np.percentile(waits, 90) < LIMIT_MS and set(replies) == {"OK"}:
+                    best[name] = rate
+                elif np.percentile(waits, 50) > 4 * LIMIT_MS:
+                    overloaded.add(name)
     print(f"Most with p90 under {LIMIT_MS} ms: {best}")
 
 

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (an export may hold its ops)
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 VARIABLES = "variables/variables"
+_KINDS = {tf.string.as_datatype_enum: object, tf.int32.as_datatype_enum: np.int32}
 
 
 class SessionModel:
     def __init__(self, folder: Path, config: tf.compat.v1.ConfigProto | None = None) -> None:
+        self._callables: dict[str, Any] = {}
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         try:
             with self._session.graph.as_default():
@@ -24,17 +27,19 @@ class SessionModel:
         self.signatures = {
             name: type(part).FromString(part.SerializeToString()) for name, part in graph.signature_def.items()
         }
-        self._callables: dict[str, Any] = {}
 
     def run(self, name: str, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
         signature = self.signatures[name]
+        keys = sorted(signature.outputs)
         if name not in self._callables:
-            fetches = {key: output.name for key, output in signature.outputs.items()}
-            feeds = [signature.inputs[key].name for key in sorted(signature.inputs)]
-            self._callables[name] = self._session.make_callable(fetches, feeds)
-        return self._callables[name](*(inputs[key] for key in sorted(inputs)))
+            feed, fetch = ([part[key].name for key in sorted(part)] for part in (signature.inputs, signature.outputs))
+            # The public `make_callable` looks up its feeds again on every call.
+            self._callables[name] = self._session._make_callable_from_options(CallableOptions(feed=feed, fetch=fetch))
+        feeds = (np.array(inputs[key], _KINDS[signature.inputs[key].dtype]) for key in sorted(signature.inputs))
+        return dict(zip(keys, self._callables[name](*feeds), strict=True))
 
     def close(self) -> None:
+        self._callables = {}
         self._session.close()
 
 

@@ -54,6 +54,32 @@ class SessionGRU(keras.layers.Layer):
         """The inputs' part of the three gates: [clicks, input width] to [clicks, 3 * units]."""
         return (inputs if self.kernel is None else tf.matmul(inputs, self.kernel)) + self.bias
 
+    def unfold(self, inputs: tf.Tensor, first_states: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
+        """The state after each of `inputs`, which come step by step: in each, one for the first `counts[step]` rows.
+
+        The counts never fall. A row starts from its `first_states` when it joins.
+        """
+        steps, width = tf.size(counts), tf.TensorShape([None, self.units])
+        projected, joining = (
+            tf.TensorArray(tf.float32, steps, infer_shape=False, element_shape=[None, part.shape[1]]).split(part, sizes)
+            for part, sizes in (
+                (self.project(inputs), counts),
+                (first_states[: tf.reduce_max(tf.pad(counts, [[0, 1]]))], counts - tf.pad(counts, [[1, 0]])[:-1]),
+            )
+        )
+
+        def read_one_click(step: tf.Tensor, state: tf.Tensor, states: tf.TensorArray) -> tuple:
+            state = self.step(projected.read(step), tf.concat([state, joining.read(step)], 0))
+            return step + 1, state, states.write(step, state)
+
+        start = (
+            0,
+            tf.zeros([0, self.units]),
+            tf.TensorArray(tf.float32, steps, infer_shape=False, element_shape=width),
+        )
+        shapes = (tf.TensorShape([]), width, tf.TensorShape(None))
+        return tf.while_loop(lambda step, *_: step < steps, read_one_click, start, shapes)[2].concat()
+
     def step(self, projected: tf.Tensor, state: tf.Tensor) -> tf.Tensor:
         """The state [lanes, units] after one more click, given as `project` returns it."""
         for_gates, for_proposal = tf.split(projected, [2 * self.units, self.units], axis=1)

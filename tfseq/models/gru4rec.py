@@ -158,29 +158,23 @@ class GRU4Rec(LaneModel):
         is due. So the work is the sum of their lengths, however uneven they are.
         """
         lengths, order = tf.math.top_k(ends - starts, tf.size(ends))
-        ends_in_order, widths = tf.gather(ends, order), self.settings.units
-        waiting = tf.split(tf.gather(state, order), widths, axis=1)
+        # All that can be is done before the loop, whose every op costs a request its overhead once a click.
+        remaining = tf.range(tf.maximum(tf.reduce_max(lengths), 0), 0, -1)
+        under_way = tf.searchsorted(-lengths, -remaining, side="right")
+        step_ends = tf.cumsum(under_way)
+        cells = tf.range(tf.reduce_sum(under_way))
+        steps = tf.searchsorted(step_ends, cells, side="right")
+        rows = cells - tf.gather(step_ends - under_way, steps)
+        places = tf.gather(tf.gather(ends, order), rows) - tf.gather(remaining, steps)
+        inputs = self.item_space.input_gain * self._embed(tf.gather(clicks, places))
 
-        def joined(states: States, count: tf.Tensor) -> States:
-            pairs = zip(states, waiting, strict=True)
-            return [tf.concat([state, first[tf.shape(state)[0] : count]], 0) for state, first in pairs]
-
-        def read_one_click(remaining: tf.Tensor, states: States) -> tuple[tf.Tensor, States]:
-            under_way = tf.reduce_sum(tf.cast(lengths >= remaining, tf.int32))
-            outputs = self.item_space.input_gain * self._embed(tf.gather(clicks, ends_in_order[:under_way] - remaining))
-            new_states = []
-            for layer, state in zip(self.gru_layers, joined(states, under_way), strict=True):
-                outputs = layer.step(layer.project(outputs), state)
-                new_states.append(outputs)
-            return remaining - 1, new_states
-
-        _, states = tf.while_loop(
-            lambda remaining, _: remaining > 0,
-            read_one_click,
-            (tf.reduce_max(lengths), [tf.zeros([0, units]) for units in widths]),
-            shape_invariants=(tf.TensorShape([]), [tf.TensorShape([None, units]) for units in widths]),
-        )
-        return tf.gather(tf.concat(joined(states, tf.size(ends)), 1), tf.math.invert_permutation(order))
+        finals, last_step = [], tf.size(cells) - tf.reduce_max(tf.pad(under_way, [[0, 1]]))
+        for layer, first in zip(
+            self.gru_layers, tf.split(tf.gather(state, order), self.settings.units, 1), strict=True
+        ):
+            inputs = layer.unfold(inputs, first, under_way)
+            finals.append(tf.concat([inputs[last_step:], first[tf.size(cells) - last_step :]], 0))
+        return tf.gather(tf.concat(finals, 1), tf.math.invert_permutation(order))
 
     def call(self, histories: tf.Tensor) -> tf.Tensor:
         """The queries for `histories` [batch, clicks] of item indices, oldest first and padded with -1."""
