@@ -1,6 +1,7 @@
 """What each format version wrote must open, and answer as it did then. Never regenerate these files."""
 
 import json
+import shutil
 from pathlib import Path
 
 import keras
@@ -8,8 +9,11 @@ import numpy as np
 import pytest
 
 from tfseq import RARE, GRU4Rec, Recommender
+from tfseq.config import load_config
+from tfseq.data.news import Newest
+from tfseq.workflows.refresh import Blocking, refresh
 
-V1 = Path(__file__).parent / "v1"
+V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))
 ANSWERS = json.loads((V1 / "answers.json").read_text())
 
 
@@ -35,3 +39,14 @@ def test_rare():
     model = keras.saving.load_model(V1 / "rare.keras")
     assert isinstance(model, RARE)
     np.testing.assert_allclose(model((np.ones((1, 2, 3)), np.eye(3)[None]))[0], ANSWERS["rare"], atol=1e-6)
+
+
+def test_a_news_run_answers_and_refreshes(tmp_path):
+    stored = json.loads((V2 / "answers.json").read_text())
+    run = shutil.copytree(V2 / "news", tmp_path / "run")
+    (tmp_path / "c.yaml").write_text("model: {type: rare}\ndata: {events: none, articles: none}\noutput: run")
+    refresh(load_config(tmp_path / "c.yaml"), Newest(None, None, None, {}), Blocking(None, set(), set()))
+    from_keras = Recommender(keras.saving.load_model(run / "models/1/model.keras"))
+    for recommender in (from_keras, Recommender.load(run / "serving/1"), Recommender.load(run / "serving/2")):
+        answer = recommender.recommend(stored["history"], 3)
+        assert (answer.items, answer.scores) == (stored["items"], pytest.approx(stored["scores"], abs=1e-4))

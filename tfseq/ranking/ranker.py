@@ -50,6 +50,11 @@ class Histories(NamedTuple):
     status: tf.Tensor
 
 
+class _BlockedLines(tf.lookup.TextFileInitializer):
+    # The stock name holds the file's path, which would end up in every export.
+    _shared_name = "blocked"
+
+
 class Ranker(tf.Module):
     """A model as it is now, ready to answer. Build a new one after further training.
 
@@ -83,7 +88,7 @@ class Ranker(tf.Module):
         self.ids, self.popularity = keep(ids.to_pylist()), keep(tf.cast(popularity, tf.float32))
         # A file of its own, so that a new list can reach older versions without writing their weights again.
         whole_line, line_number = tf.lookup.TextFileIndex.WHOLE_LINE, tf.lookup.TextFileIndex.LINE_NUMBER
-        lines = tf.lookup.TextFileInitializer(str(BLOCKED_FILE), tf.int64, whole_line, tf.int64, line_number)
+        lines = _BlockedLines(str(BLOCKED_FILE), tf.int64, whole_line, tf.int64, line_number)
         self.blocked = tf.lookup.StaticHashTable(lines, UNKNOWN)
         # A static table would write the ids into saved_model.pb; this one is saved with the variables.
         self.indices = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, UNKNOWN)
