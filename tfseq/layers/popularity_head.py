@@ -76,7 +76,8 @@ def _features(counters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     age, reads, reads_ever = (counters[:, COLUMNS.index(name), None] for name in ("age", "reads", "reads_ever"))
     is_unread = (tf.equal(reads_ever, 0.0) | (tf.math.is_nan(reads_ever) & tf.equal(reads, 0.0))) & (age < MAX_AGE)
     one_read = tf.pad(
-        tf.exp(-tf.maximum(age, 0.0) / np.float32(READ_DECAYS)), [[0, 0], [1, len(COLUMNS) - 1 - len(READ_DECAYS)]]
+        tf.exp(-tf.maximum(age, 0.0) / np.array(READ_DECAYS, np.float32)),
+        [[0, 0], [1, len(COLUMNS) - 1 - len(READ_DECAYS)]],
     )
     counters += tf.where(is_unread, one_read, 0.0)
     is_known = tf.equal(counters, counters) & ~(tf.math.is_nan(reads) & COUNTS_READS)
