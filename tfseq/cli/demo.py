@@ -32,9 +32,9 @@ def demo(
     from tfseq.data.demo import DEMOS
     from tfseq.workflows.layout import Run
 
-    folder, files, make_tables = DEMOS[model]
-    output, tables = output or Path(folder), make_tables()
-    data = "".join(f"  {key}: {name}\n" for key, name in files.items())
+    folder, tables, histories = DEMOS[model]()
+    output = output or Path(folder)
+    data = "".join(f"  {key}: {name}\n" for key, name in zip(("events", "articles"), tables, strict=False))
     config_file, text = (
         output / "config.yaml",
         f"# Written by `tfseq demo`.\nmodel:\n  type: {model}\ndata:\n{data}output: run\n",
@@ -44,7 +44,7 @@ def demo(
             raise InputError(f"{output}: this holds other files than this demo's. Choose another --output.")
         output.mkdir(parents=True, exist_ok=True)
         config_file.write_text(text)
-    for name, table in zip(files.values(), tables, strict=True):
+    for name, table in tables.items():
         if not (output / name).exists():
             csv.write_csv(table, output / name)
     say(f"A made-up log and its config are in {output}")
@@ -53,8 +53,6 @@ def demo(
     config = load_config(config_file, overrides or [])
     run_and_report(config, through_tfx=has_tfx())
 
-    newest = tables[0].column(1).to_pylist()[-4:]
-    histories: list[list[str]] = [newest[:1], newest[1:], []]
     with chatter_to(Run(config.output).log_file):
         address, answers = asyncio.run(_ask_a_server(Run(config.output).serving, histories))
     say(f"\nServed on {address}, and asked over gRPC")

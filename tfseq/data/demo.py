@@ -1,6 +1,6 @@
 """Made-up logs of a shop and of a news site, with structure for a model to find."""
 
-from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -71,8 +71,21 @@ def news_site(readers: int = 600, articles: int = 480, days: int = 8, seed: int 
     return reads.sort_by("timestamp"), pa.table(catalogue)
 
 
-# For each model: a folder, the config's files, and what makes their tables.
-DEMOS: dict[str, tuple[str, dict[str, str], Callable[[], Sequence[pa.Table]]]] = {
-    "gru4rec": ("tfseq-demo", {"events": "clicks.csv"}, lambda: [shop_log()]),
-    "rare": ("tfseq-news-demo", {"events": "reads.csv", "articles": "articles.csv"}, news_site),
-}
+class Demo(NamedTuple):
+    folder: str
+    tables: dict[str, pa.Table]  # by file name, in the order of the config's `events` and `articles`
+    histories: list[list[str]]  # to ask the served model
+
+
+def shop_demo() -> Demo:
+    return Demo("tfseq-demo", {"clicks.csv": shop_log()}, [["tents-3"], ["bikes-7", "bikes-8", "lamps-20"], []])
+
+
+def news_demo() -> Demo:
+    reads, articles = news_site()
+    ids = articles["article_id"].to_pylist()
+    histories = [[name for name in ids if name.startswith(topic)][-3:] for topic in ("football", "food")]
+    return Demo("tfseq-news-demo", {"reads.csv": reads, "articles.csv": articles}, [*histories, []])
+
+
+DEMOS = {"gru4rec": shop_demo, "rare": news_demo}
