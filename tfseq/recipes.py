@@ -38,7 +38,9 @@ GRU4REC_RECIPES: dict[str, dict[str, Any]] = {
         "epsilon": 1e-12,
         "row_wise": True,
         "learning_rate": 0.06,
-        "epochs": 8,
+        "epochs": 9,
+        "average_weights": True,
+        "rerank": True,
     },
 }
 
@@ -136,6 +138,10 @@ class GRU4RecSettings(ModelSettings):
     """Whether Adagrad keeps one accumulator for each table row, not one for each number."""
     epochs: PositiveInt = 10
     """Passes over the log."""
+    average_weights: bool = False
+    """Whether training ends on the mean of the last three epochs' weights."""
+    rerank: bool = False
+    """Whether a small network scores the GRU's shortlist again, from repeats, popularity and co-clicks."""
     max_history: int = Field(default=200, ge=1, le=10_000)
     """A history is answered from this many of its newest known ids."""
 

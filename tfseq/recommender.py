@@ -42,4 +42,4 @@ class Recommender:
 
     def evaluate(self, sessions: Sessions, cutoff: int | None = None) -> Evaluation:
         """The figures of the protocol that suits `sessions`, beside the cheap baselines'."""
-        return measure({"model": self.ranker}, sessions, cutoff).evaluation()
+        return measure({"model": self.ranker}, sessions, cutoff, excluding=True).evaluation()

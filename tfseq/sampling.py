@@ -12,13 +12,15 @@ class AliasSampler(keras.layers.Layer):
 
     def __init__(self, weights: np.ndarray, seed: int | None = None) -> None:
         super().__init__()
-        keep, alias = _alias_table(np.asarray(weights, np.float64))
-        self.keep = self.add_weight(keep.shape, keras.initializers.Zeros(), "float32", trainable=False)
-        self.alias = self.add_weight(alias.shape, keras.initializers.Zeros(), "int32", trainable=False)
-        self.keep.assign(keep)
-        self.alias.assign(alias)
+        self.keep = self.add_weight((len(weights),), keras.initializers.Zeros(), "float32", trainable=False)
+        self.alias = self.add_weight((len(weights),), keras.initializers.Zeros(), "int32", trainable=False)
+        self.set_odds(weights)
         self.seed_generator = keras.random.SeedGenerator(seed)
         self.built = True
+
+    def set_odds(self, weights: np.ndarray) -> None:
+        for variable, values in zip((self.keep, self.alias), _alias_table(np.asarray(weights, np.float64)), strict=True):
+            variable.assign(values)
 
     def draw(self, count: int, seed: int | None = None) -> tf.Tensor:
         """`count` indices, with replacement: fresh ones, or the same for every call with this `seed`."""

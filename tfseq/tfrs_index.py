@@ -6,20 +6,21 @@ import tensorflow as tf
 
 from tfseq.answers import DEFAULT_K
 from tfseq.models.gru4rec import GRU4Rec
+from tfseq.ranking.sessions import SessionRanker
 from tfseq.tfrs_access import tfrs_module
 
 
 def to_tfrs_index(model: GRU4Rec, kind: str = "BruteForce", k: int = DEFAULT_K, **arguments: Any) -> Any:
     """A top-k layer of TFRS, filled with the model's item vectors and fronted by its query encoder.
 
-    Call it with tab-joined histories [batch]; it returns scores and raw ids. It has no fallback:
+    Call it with tab-joined histories [batch]; it returns scores and raw ids. It has no re-ranking head and no fallback:
     a history without a known id gives a zero query.
 
     Args:
         kind: a class of `tfrs.layers.factorized_top_k`.
         arguments: further arguments of that class.
     """
-    ranker = model.ranker()
+    ranker = SessionRanker(model)
     with tfrs_module() as tfrs:
         index = getattr(tfrs.layers.factorized_top_k, kind)(ranker.queries, k=k, **arguments)
         items = tf.data.Dataset.from_tensor_slices((ranker.ids, model.item_matrix()))

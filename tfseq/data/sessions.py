@@ -81,6 +81,11 @@ class Sessions:
         """The places in `items` of all targets."""
         return ranges(self.offsets[:-1] + self.context, self.lengths - self.context)
 
+    def is_repeat(self) -> np.ndarray:
+        """[events] whether an earlier click of its session was on the same item."""
+        firsts = np.unique(self.owners * (len(self.ids) + 1) + self.items, return_index=True)[1]
+        return np.bincount(firsts, minlength=len(self.items)) == 0
+
     def to_lists(self) -> pa.LargeListArray:
         """Each session's raw ids."""
         clicks = self.ids.take(pa.array(self.items, mask=self.items == UNKNOWN))
@@ -119,6 +124,11 @@ class Sessions:
         starts = kept_before[self.offsets]
         context = kept_before[self.offsets[:-1] + self.context] - starts[:-1]
         return replace(self, items=self.items[keep], lengths=np.diff(starts), context=context)
+
+    def newest_events(self, keep: np.ndarray, limit: int) -> Self:
+        """The last `limit` of the events where `keep` is true, without the sessions that are left empty."""
+        kept = self.filter_events(keep & (np.arange(len(keep)) >= np.flatnonzero(keep)[-limit:].min(initial=len(keep))))
+        return kept.take(kept.lengths > 0)
 
     def followed_by(self, later: "Sessions") -> "Sessions":
         """These sessions, then `later`."""

@@ -33,7 +33,7 @@ class Evaluation:
         for title, part in self.slices.items():
             rows |= {f"{title} ({part.predictions:,}): {name}": part.figures[name] for name in ("model", self.baseline)}
         heading = ["", *(_TITLES[key].format(self.cutoff) for key in keys)]
-        return [heading] + [[name, *(f"{100 * row[key]:.2f}" for key in keys)] for name, row in rows.items()]
+        return [heading] + [[name, *(f"{100 * row[key]:.2f}" if key in row else "" for key in keys)] for name, row in rows.items()]
 
     def note(self) -> str:
         return f"In percent, {_NOTES[self.protocol].format(self.predictions, self.unseen_targets)}."

@@ -21,18 +21,20 @@ def measure(
     cutoff: int | None = None,
     max_reads: int | None = None,
     baselines_from: Sessions | None = None,
+    excluding: bool = False,
 ) -> Ranks:
     """Where `rankers` and the cheap baselines rank the targets of `unseen`.
 
     Args:
         max_reads: of news, only a seeded sample of so many is ranked.
         baselines_from: if given, the slower baselines are fitted too. News holds what they learn from as its context.
+        excluding: of sessions, also rank the targets that are new to their session with its history excluded.
     """
     if not isinstance(unseen, News):
         rankers = dict(rankers)
         if baselines_from:
             rankers |= {name: baseline(baselines_from).ranker() for name, baseline in _announced(BASELINES)}
-        return replay(rankers, unseen, cutoff or metrics.CUTOFF)
+        return replay(rankers, unseen, cutoff or metrics.CUTOFF, excluding)
     judge = news_protocols.judge_of(unseen, rankers)
     for name, fit in _announced(NEWS_BASELINES) if baselines_from else ():
         judge.add_baseline(name, fit(unseen.earlier()))

@@ -25,7 +25,7 @@ class Ranks:
 
     def where(self, is_kept: np.ndarray) -> Self:
         ranks = {name: ranks[is_kept] for name, ranks in self.ranks.items()}
-        return replace(self, ranks=ranks, unseen_targets=0, slices={})
+        return replace(self, ranks=ranks, unseen_targets=0, coverage={}, slices={})
 
     def at(self, cutoff: int) -> Self:
         slices = {title: part.at(cutoff) for title, part in self.slices.items()}

@@ -54,5 +54,7 @@ def export_refreshed(model: Model, served: Path, folder: Path) -> None:
 
 def load(folder: Path) -> Ranker:
     """The exported ranker. It has the same functions as a live one."""
-    read_manifest(folder)
-    return tf.saved_model.load(str(folder))
+    manifest = read_manifest(folder)
+    ranker = tf.saved_model.load(str(folder))
+    ranker.max_history = manifest["max_history"]
+    return ranker

@@ -1,10 +1,10 @@
 """Scores a candidate's freshness, popularity and what is being read next, together with the reader's interests."""
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from tfseq.counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, MAX_AGE, READ_DECAYS
+from tfseq.layers.candidate_head import CandidateHead
 
 _AGES_TO_COMPARE = {"last_age": 3600.0, "youngest_age": 600.0, "idle": 600.0, "since_visit": 1800.0}
 # Added under each column's logarithm: about the least amount that tells anything.
@@ -20,8 +20,8 @@ _DIFFERENCES = np.array(
 _FEATURE_COLUMNS = [*range(len(COLUMNS)), *map(COLUMNS.index, _AGES_TO_COMPARE)]
 
 
-class PopularityHead(keras.layers.Layer):
-    """A small network on a candidate's counters and on its similarities to the history.
+class PopularityHead(CandidateHead):
+    """Scores a candidate's counters and its similarities to the history.
 
     A counter that is NaN is not known. Training hides whole groups of them now and then, so the head does without.
     An article of known age that nobody has read counts as read once when it came out. A log without publication
@@ -29,46 +29,22 @@ class PopularityHead(keras.layers.Layer):
     """
 
     def __init__(self, units: int, similarities: int, reader_width: int, seed: int) -> None:
-        super().__init__()
         count = len(_FEATURE_COLUMNS)
-        self.means = self.add_weight((count,), "zeros", trainable=False, name="means")
-        self.scales = self.add_weight((count,), "ones", trainable=False, name="scales")
-        widths = [
-            (count + len(_GROUP_MEMBERS) + similarities, units),
-            (reader_width, units),
-            (units, units // 2),
-            (units // 2, 1),
-        ]
-        self.first, self.from_reader, self.second, self.last = (
-            keras.layers.Dense(outputs, kernel_initializer=keras.initializers.GlorotUniform(seed + number))
-            for number, (_, outputs) in enumerate(widths)
-        )
-        for layer, (inputs, _) in zip((self.first, self.from_reader, self.second, self.last), widths, strict=True):
-            layer.build((None, inputs))
-        self.built = True
-
-    def is_adapted(self) -> bool:
-        return bool(self.means.numpy().any())
+        super().__init__(units, count, count + len(_GROUP_MEMBERS) + similarities, reader_width, seed)
 
     def adapt(self, counters: np.ndarray) -> None:
-        """Centres and scales the features, from a sample of counters. Sites differ in size by orders of magnitude."""
         features, is_known = _features(tf.reshape(counters, [-1, len(COLUMNS)]))
-        sample = np.ma.array(features.numpy(), mask=is_known.numpy() == 0)
-        self.means.assign(sample.mean(axis=0).filled(0))
-        self.scales.assign(1 / np.maximum(sample.std(axis=0).filled(1), 0.3))
+        self._scale_to(np.ma.array(features.numpy(), mask=is_known.numpy() == 0), 0.3)
 
     def scores(self, counters: tf.Tensor, similarities: tf.Tensor, reader: tf.Tensor) -> tf.Tensor:
         """[rows, candidates], from [rows, candidates, any] twice and `from_reader`'s result [rows, units]."""
-        rows, width, units = tf.shape(counters)[0], tf.shape(counters)[1], self.first.units
         features, is_known = _features(tf.reshape(counters, [-1, len(COLUMNS)]))
         inputs = [
             (features - self.means) * self.scales * is_known,
             tf.gather(is_known, _GROUP_MEMBERS, axis=1),
             tf.reshape(similarities, [-1, similarities.shape[-1]]),
         ]
-        hidden = tf.reshape(self.first(tf.concat(inputs, 1)), [rows, width, units]) + reader[:, None]
-        hidden = tf.nn.relu(self.second(tf.reshape(tf.nn.relu(hidden), [-1, units])))
-        return tf.reshape(self.last(hidden), [rows, width])
+        return self._through(tf.concat(inputs, 1), reader, tf.shape(counters)[1])
 
 
 def _features(counters: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

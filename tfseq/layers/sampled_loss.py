@@ -23,11 +23,16 @@ class SampledLoss(keras.layers.Layer):
     def __init__(self, counts: np.ndarray, settings: GRU4RecSettings, seed: int | None = None) -> None:
         super().__init__()
         self.settings = settings
-        self.sampler = AliasSampler(counts**settings.sample_alpha, seed)
+        self.sampler = AliasSampler(np.ones(len(counts)), seed)
         self.log_counts = self.add_weight(counts.shape, "zeros", trainable=False, name="log_counts")
-        self.log_counts.assign(np.log(counts))
+        self.sample_by(counts)
         self._retrieval_loss = retrieval_loss() if settings.loss == "tfrs-retrieval" else None
         self.built = True
+
+    def sample_by(self, counts: np.ndarray) -> None:
+        """An item without clicks is never drawn: it would only ever be pushed away."""
+        self.sampler.set_odds(counts**self.settings.sample_alpha * (counts > 0))
+        self.log_counts.assign(np.log(np.maximum(counts, 1)))
 
     def total(
         self,

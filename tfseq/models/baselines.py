@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfseq.data.sessions import Sessions, ranges
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.ranking.ranker import newest_clicks
 from tfseq.ranking.sessions import SessionRanker
 
 
@@ -34,8 +35,7 @@ class Baseline:
         return SessionRanker(self)
 
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        places = ends[:, None] - 1 - tf.range(self.max_history)
-        return tf.gather(tf.concat([[UNKNOWN], clicks], 0), tf.where(places >= starts[:, None], places + 1, 0))
+        return newest_clicks(clicks, starts, ends, self.max_history)[:, ::-1]
 
     def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
         def score(histories: tf.Tensor) -> tf.Tensor:

@@ -1,6 +1,5 @@
 """GRU4Rec: Hidasi et al., ICLR 2016, and Hidasi and Karatzoglou, CIKM 2018."""
 
-import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -16,12 +15,15 @@ from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
 from tfseq.layers.gru import SessionGRU, glorot_per_gate
 from tfseq.layers.item_spaces import CosineSpace, DotSpace
+from tfseq.layers.reranking_head import RerankingHead
 from tfseq.layers.sampled_loss import SampledLoss
+from tfseq.models import stages
 from tfseq.models.base import Fit, seeds_from
 from tfseq.models.lane_model import LaneModel, States
 from tfseq.noise import dropout
 from tfseq.optimizers import SparseAdagrad
 from tfseq.ranking.incremental import IncrementalRanker
+from tfseq.ranking.reranking import RerankingRanker
 from tfseq.recipes import GRU4RecSettings
 from tfseq.top_k import pad_columns
 
@@ -30,8 +32,8 @@ from tfseq.top_k import pad_columns
 class GRU4Rec(LaneModel):
     """Predicts the next click of a session. It comes compiled, with its recipe's loss and optimiser.
 
-        model = GRU4Rec(sessions.vocabulary, recipe="paper-2018", units=224)
-        model.fit(model.batches(sessions), epochs=10, shuffle=False)
+        model = GRU4Rec(sessions.vocabulary, units=128)
+        model.fit(sessions)
 
     Args:
         vocabulary: the items that it can read and recommend.
@@ -63,6 +65,7 @@ class GRU4Rec(LaneModel):
             for units, width_below in zip(chosen.units, (input_width, *chosen.units[:-1]), strict=True)
         ]
         self.sampled_loss = SampledLoss(vocabulary.counts, chosen, seeds.getrandbits(31))
+        self.head = RerankingHead(vocabulary.ids, seeds.getrandbits(30)) if chosen.rerank else None
         self.built = True
         self.compile()
 
@@ -85,19 +88,29 @@ class GRU4Rec(LaneModel):
         super().compile(optimizer, None, *arguments, **kwargs)
 
     def ranker(self) -> IncrementalRanker:
-        return IncrementalRanker(self)
+        if self.head is None or not self.head.is_adapted():
+            return IncrementalRanker(self)
+        return RerankingRanker(self, self.head)
+
+    def fit(self, x: Any = None, *arguments: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Given sessions, trains every part of the recipe. Given `batches`, it is Keras' own, for the GRU alone."""
+        if not isinstance(x, Sessions):
+            return super().fit(x, *arguments, **kwargs)
+        if arguments:
+            raise InputError("with sessions, name the other arguments of fit, such as epochs=3")
+        if isinstance(validation := kwargs.get("validation_data"), Sessions):
+            kwargs["validation_data"] = self.batches(validation)
+        return stages.through_keras(self, x, **kwargs)
 
     @classmethod
     def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
         model = cls(items, **settings)
-        fit(model, model.batches(train), train.target_count, model.settings.epochs)
+        stages.learn(model, train, model.settings.epochs, fit)
         return model
 
     def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
-        model, everything = self.grown(items), split.train.followed_by(split.validation)
-        # Many epochs on the slice alone would overfit it. A few, then one over everything, ranked later clicks best.
-        for sessions, epochs in ((split.validation, math.ceil(self.settings.epochs / 4)), (everything, 1)):
-            fit(model, model.batches(sessions), sessions.target_count, epochs)
+        model = self.grown(items)
+        stages.take_in(model, split.validation, split.train.followed_by(split.validation), 1, fit)
         return model
 
     def batches(self, sessions: Sessions) -> tf.data.Dataset:
@@ -111,6 +124,9 @@ class GRU4Rec(LaneModel):
         model = type(self)(vocabulary, self.name, **self.settings.model_dump())
         old_rows = self.vocabulary.indices(vocabulary.ids)
         model.take_weights_from(self, old_rows)
+        if model.head is not None and self.head is not None:
+            model.head.set_weights(self.head.get_weights())
+            model.head.count(self.head.counted.indexed_by(vocabulary))
         return model
 
     def forward(self, update: Lanes, states: States, training: bool) -> tuple[tf.Tensor, tf.Tensor, States]:

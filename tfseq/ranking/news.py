@@ -7,17 +7,15 @@ import numpy as np
 import tensorflow as tf
 
 from tfseq.answers import MAX_K
-from tfseq.chunks import in_chunks
 from tfseq.counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.ranking.ranker import NO_SCORE, STRINGS, Answer, Histories, Pairs, Ranker, count_rows, split_lists
+from tfseq.ranking.ranker import NO_SCORE, STRINGS, Answer, Histories, Pairs, Ranker, count_rows, newest_clicks, rows_of, split_lists
+from tfseq.ranking.tiles import in_tiles
 from tfseq.text.encoder import ArticleEncoder
 from tfseq.top_k import pad_columns
 from tfseq.variables import growing
 
-_MAX_TILE_WIDTH = 128
-_PAIRS_PER_CHUNK = 8192
 # TensorFlow raises on anything else, and on 32 characters or more.
 _NUMBER = r"[-+]?(\d{1,15}(\.\d{0,9})?|\d{0,4}\.\d{1,20})([eE][-+]?\d{1,2})?"
 _LEAST_READS = 0.01
@@ -85,7 +83,7 @@ class NewsRanker(Ranker):
         self._date, self._model = news.date(), lambda: model
         # Traced once, however many signatures call them.
         self._read_vectors = tf.function(lambda *arguments: model.read(*arguments), autograph=False)
-        self._score_known = tf.function(self._score_known_pairs, autograph=False, reduce_retracing=True)
+        self._score_known = tf.function(self._score_known_lists, autograph=False, reduce_retracing=True)
 
     def _priors(self, model: NewsModel, basic_counters: np.ndarray) -> tf.Tensor:
         """What the model makes of each age and recent read count alone, for a reader of the most read articles."""
@@ -106,15 +104,10 @@ class NewsRanker(Ranker):
         return super().facts() | {"now": self._date}
 
     def _encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tuple[Any, tf.Tensor]:
-        places = ends[:, None] + tf.range(-max(self._max_history, WINDOW), 0)
-        history = tf.gather(tf.concat([[UNKNOWN], clicks], 0), tf.where(places >= starts[:, None], places + 1, 0))
-        newest = history[:, -self._max_history :]
-        return self._read_vectors(tf.gather(self.vectors, tf.maximum(newest, 0)), newest != UNKNOWN), history[
-            :, -WINDOW:
-        ]
-
-    def _queries(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tuple[Any, tf.Tensor]:
-        return self._encode(clicks, starts, ends)
+        history = newest_clicks(clicks, starts, ends, max(self.max_history, WINDOW))
+        newest = history[:, -self.max_history :]
+        reader = self._read_vectors(tf.gather(self.vectors, tf.maximum(newest, 0)), newest != UNKNOWN)
+        return reader, history[:, -WINDOW:]
 
     def _shelf_scores(self, queries: tuple[Any, tf.Tensor]) -> tf.Tensor:
         reader, history = queries
@@ -130,15 +123,12 @@ class NewsRanker(Ranker):
 
         return tf.cond(self.shelf_size > MAX_K, with_rough_popularity, lambda: scores)
 
-    def _pair_scores(self, queries: tuple[Any, tf.Tensor], pairs: Pairs) -> tf.Tensor:
-        return self._score_known(queries, pairs)
+    def _list_scores(self, queries: tuple[Any, tf.Tensor], items: tf.Tensor) -> tf.Tensor:
+        return self._score_known(queries, items)
 
-    def _score_known_pairs(self, queries: tuple[Any, tf.Tensor], pairs: Pairs) -> tf.Tensor:
-        def describe(history: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
-            items = tf.gather(pairs.items, places)
-            return tf.gather(self.vectors, items), tf.gather(self.towers, items), self._stored_counters(history, items)
-
-        return self._in_tiles(queries, pairs.rows, describe)
+    def _score_known_lists(self, queries: tuple[Any, tf.Tensor], items: tf.Tensor) -> tf.Tensor:
+        (reader, history), vectors, towers = queries, tf.gather(self.vectors, items), tf.gather(self.towers, items)
+        return self._model().logits(reader, vectors, towers, self._stored_counters(history, items))
 
     def _stored_counters(self, history: tf.Tensor, items: tf.Tensor, age: tf.Tensor | None = None) -> tf.Tensor | None:
         if self.counters is None:
@@ -146,23 +136,13 @@ class NewsRanker(Ranker):
         return self.counters(history, items, tf.fill(tf.shape(history)[:1], self.now.value()), age=age)
 
     def _in_tiles(self, queries: tuple[Any, tf.Tensor], rows: tf.Tensor, describe: Describe) -> tf.Tensor:
-        """Scores candidates of these sorted `rows`. `describe` gives the vectors, towers and counters of some of them.
+        """Scores candidates of these sorted `rows`. `describe` gives the vectors, towers and counters of some."""
 
-        Each row's list is cut into tiles of one width, so that the work is dense and follows the lists' total length.
-        """
-        counts = count_rows(rows, tf.shape(queries[1])[0])
-        ends, longest = tf.cumsum(counts), tf.maximum(tf.reduce_max(counts), 1)
-        width = -(-longest // -(-longest // _MAX_TILE_WIDTH))
-        tiles = tf.ragged.range(ends - counts, ends, width, row_splits_dtype=tf.int32)
-        tile_rows, places = tiles.value_rowids(), tiles.values[:, None] + tf.range(width)
-        places = tf.where(places < tf.gather(ends, tile_rows)[:, None], places, UNKNOWN)
+        def score(tile_rows: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+            reader, history = rows_of(queries, tile_rows)
+            return self._model().logits(reader, *describe(history, places))
 
-        def score_chunk(part: slice) -> list[tf.Tensor]:
-            reader, history = tf.nest.map_structure(lambda query: tf.gather(query, tile_rows[part]), queries)
-            return [tf.reshape(self._model().logits(reader, *describe(history, tf.maximum(places[part], 0))), [-1])]
-
-        [scores] = in_chunks(tf.size(tile_rows), _PAIRS_PER_CHUNK // width, score_chunk, [tf.float32])
-        return tf.math.unsorted_segment_sum(scores, tf.reshape(places, [-1]), tf.size(rows))
+        return in_tiles(count_rows(rows, tf.shape(queries[1])[0]), score)
 
     @tf.function(input_signature=[STRINGS] * 5, autograph=False)
     def score_live(

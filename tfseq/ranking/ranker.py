@@ -1,5 +1,6 @@
 """What every model's scorer shares: vocabulary, filters, fallback and top-k."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import tensorflow as tf
 from tfseq.answers import DEFAULT_K, MAX_K, SEPARATOR
 from tfseq.chunks import in_chunks
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.ranking.tiles import PAIRS_PER_CHUNK, in_tiles
 from tfseq.top_k import pad_columns, top_k
 from tfseq.variables import growing
 
@@ -23,11 +25,6 @@ BLOCKED_FILE = Path(__file__).with_name("blocked.txt")
 STRINGS = tf.TensorSpec([None], tf.string)
 NUMBERS = tf.TensorSpec([None], tf.int32)
 Answer = dict[str, tf.Tensor]
-
-
-def rows_per_chunk(item_count: Any) -> Any:
-    """How many histories are best scored at once."""
-    return 8 + _SCORES_PER_CHUNK // item_count
 
 
 class Pairs(NamedTuple):
@@ -66,7 +63,7 @@ class Ranker(tf.Module):
         shelf_size: only the first so many of `ids` are recommended, unless a caller names others. If it is given,
             the graph holds no size, and serves a later catalogue too.
         repeats: whether an item of the history may be recommended.
-        shortlist: if given, so many of the shelf's best are scored again, pair by pair. At least MAX_K.
+        shortlist: if given, so many of the shelf's best are scored again by `_list_scores`. The rest follow them.
     """
 
     def __init__(
@@ -79,7 +76,7 @@ class Ranker(tf.Module):
         shortlist: int | None = None,
     ) -> None:
         super().__init__()
-        self._max_history, self._repeats, self._shortlist = max_history, repeats, shortlist
+        self.max_history, self._repeats, self._shortlist = max_history, repeats, shortlist
         self._facts = {"items": len(ids), "default_candidates": shelf_size or len(ids), "max_history": max_history}
         self.item_count, self.shelf_size = len(ids), len(ids)
         keep: Any = partial(tf.Variable, trainable=False)
@@ -95,16 +92,22 @@ class Ranker(tf.Module):
         self.indices.insert(self.ids, tf.range(len(ids)))
 
     def _encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Any:
-        """A query for each history `clicks[start:end]` of item indices. A history may be empty."""
+        """A query for each history `clicks[start:end]` of item indices. A history may have any length."""
         raise NotImplementedError
 
     def _shelf_scores(self, queries: Any) -> tf.Tensor:
         """[rows, shelf size]. It saves a copy if they already come as wide as `pad_columns` makes them."""
         raise NotImplementedError
 
-    def _pair_scores(self, queries: Any, pairs: Pairs) -> tf.Tensor:
-        """[pairs]."""
+    def _list_scores(self, queries: Any, items: tf.Tensor) -> tf.Tensor:
+        """[rows, any], for a list of items in each row."""
         raise NotImplementedError
+
+    def _pair_scores(self, histories: Histories, pairs: Pairs) -> tf.Tensor:
+        def score(rows: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+            return self._list_scores(rows_of(histories.queries, rows), tf.gather(pairs.items, places))
+
+        return in_tiles(count_rows(pairs.rows, tf.size(histories.is_empty)), score)
 
     def serving_signatures(self) -> dict[str, Any]:
         return {"serving_default": self.recommend_default, "recommend": self.recommend}
@@ -185,14 +188,11 @@ class Ranker(tf.Module):
         distinct, numbers = tf.unique(allowed)
         return tf.math.unsorted_segment_min(places, numbers, tf.size(distinct))
 
-    def _queries(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Any:
-        return self._encode(clicks, tf.maximum(starts, ends - self._max_history), ends)
-
     def _read(self, history: tf.Tensor) -> Histories:
         clicks, given = self._look_up(history)
         known = count_rows(clicks.rows, tf.size(history))
         ends = tf.cumsum(known)
-        queries = self._queries(clicks.items, ends - known, ends)
+        queries = self._encode(clicks.items, ends - known, ends)
         return Histories(queries, clicks, known == 0, history_status(known == 0, known, given))
 
     def _scores(self, queries: Any, is_empty: tf.Tensor) -> tf.Tensor:
@@ -207,24 +207,48 @@ class Ranker(tf.Module):
         self, histories: Histories, barred: Pairs | None, width: tf.Tensor | int
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Scores and items [rows, width]."""
-        count = tf.minimum(self._shortlist or width, self.shelf_size)
+        count = tf.minimum(tf.maximum(self._shortlist or 0, width), self.shelf_size)
+        then = self._rescored if self._shortlist else None
+        scores, items = self._first_stage(histories.queries, histories.is_empty, barred, count, then)
+        return _widened(scores[:, :width], width, NO_SCORE), _widened(items[:, :width], width, 0)
+
+    def _first_stage(
+        self,
+        all_queries: Any,
+        are_empty: tf.Tensor,
+        barred: Pairs | None,
+        count: tf.Tensor | int,
+        then: Callable[..., tuple[tf.Tensor, tf.Tensor]] | None = None,
+    ) -> list[tf.Tensor]:
+        """The shelf's best scores and items [rows, count]. Each chunk of them passes through `then`."""
 
         def best_of(rows: slice) -> tuple[tf.Tensor, tf.Tensor]:
-            scores = self._scores(
-                *tf.nest.map_structure(lambda part: part[rows], (histories.queries, histories.is_empty))
-            )
+            queries, is_empty = tf.nest.map_structure(lambda part: part[rows], (all_queries, are_empty))
+            scores = self._scores(queries, is_empty)
             scores = tf.cond(self.blocked.size() > 1, lambda: self._without_blocked(scores), lambda: scores)
             if barred is not None:
                 scores = tf.cond(tf.size(barred.rows) > 0, lambda: self._without(scores, barred, rows), lambda: scores)
-            return top_k(scores, count, self.shelf_size)
+            best = top_k(scores, count, self.shelf_size)
+            return then(queries, is_empty, *best) if then else best
 
-        row_count = tf.size(histories.is_empty)
-        best = in_chunks(row_count, rows_per_chunk(self.shelf_size), best_of, (tf.float32, tf.int32))
-        scores, items = (tf.reshape(part, [row_count, count]) for part in best)
-        if self._shortlist is None:
-            return _widened(scores, width, NO_SCORE), _widened(items, width, 0)
-        cells = tf.cast(tf.where(scores > NO_SCORE), tf.int32)
-        return self._best_pairs(histories, Pairs(cells[:, 0], tf.gather_nd(items, cells)), width)
+        row_count, chunk = tf.size(are_empty), 8 + _SCORES_PER_CHUNK // self.shelf_size
+        if then:
+            chunk = tf.minimum(chunk, 1 + PAIRS_PER_CHUNK // count)
+        best = in_chunks(row_count, chunk, best_of, (tf.float32, tf.int32))
+        return [tf.reshape(part, [row_count, count]) for part in best]
+
+    def _rescored(
+        self, queries: Any, is_empty: tf.Tensor, scores: tf.Tensor, items: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The shortlist in its new order, and then the rest, lowered as far as it takes to stay behind."""
+        listed, rest = scores[:, : self._shortlist], scores[:, self._shortlist :]
+        is_kept = is_empty[:, None] | (listed == NO_SCORE)
+        listed = tf.where(is_kept, listed, self._list_scores(queries, items[:, : self._shortlist]))
+        lowest = tf.reduce_min(listed, 1, keepdims=True)
+        lowered = tf.minimum(rest - tf.nn.relu(rest[:, :1] - lowest), lowest)
+        scores = tf.concat([listed, tf.where(rest == NO_SCORE, rest, lowered)], 1)
+        best = tf.math.top_k(scores, tf.shape(scores)[1])
+        return best.values, tf.gather(items, best.indices, batch_dims=1)
 
     def _without_blocked(self, scores: tf.Tensor) -> tf.Tensor:
         ceilings = tf.where(self._is_blocked()[None, : self.shelf_size], NO_SCORE, tf.float32.max)
@@ -240,7 +264,7 @@ class Ranker(tf.Module):
         scores = tf.where(
             tf.gather(histories.is_empty, pairs.rows),
             tf.gather(self.popularity.value(), pairs.items),
-            self._pair_scores(histories.queries, pairs),
+            self._pair_scores(histories, pairs),
         )
         by_row = tf.RaggedTensor.from_value_rowids(scores, pairs.rows, tf.size(histories.is_empty), validate=False)
         best = tf.math.top_k(_widened(by_row.to_tensor(NO_SCORE), tf.maximum(width, 1), NO_SCORE), width)
@@ -262,6 +286,16 @@ def history_status(is_empty: tf.Tensor, known: tf.Tensor, given: tf.Tensor) -> t
         tf.where(given == 0, "empty_history", "unknown_history"),
         tf.where(known == given, "ok", "skipped_unknown"),
     )
+
+
+def newest_clicks(clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor, count: int) -> tf.Tensor:
+    """[histories, count] the end of each `clicks[start:end]`, with UNKNOWN in front."""
+    places = ends[:, None] + tf.range(-count, 0)
+    return tf.gather(tf.concat([[UNKNOWN], clicks], 0), tf.where(places >= starts[:, None], places + 1, 0))
+
+
+def rows_of(queries: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda part: tf.gather(part, rows), queries)
 
 
 def split_lists(lists: tf.Tensor, skip_empty: bool) -> tuple[tf.Tensor, tf.Tensor]:

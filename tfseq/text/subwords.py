@@ -1,5 +1,6 @@
 """A subword vocabulary learnt from the user's articles. It needs no spaces between words, so any language will do."""
 
+import hashlib
 import io
 import unicodedata
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sparse
 import tensorflow as tf
-import tensorflow_text
+from tensorflow_text.python.ops.sentencepiece_tokenizer import SentencepieceTokenizer, gen_sentencepiece_tokenizer
 
 from tfseq.data.articles import MAX_TEXT_CHARACTERS
 
@@ -20,6 +21,18 @@ _CHARACTERS_PER_PIECE = 150
 _SAMPLED_CHARACTERS = 5_000_000
 
 
+class _NamedPieces(tf.saved_model.experimental.TrackableResource):
+    """The stock tokeniser's pieces belong to a cached kernel, which `set_random_seed` and `clear_session` drop."""
+
+    def __init__(self, proto: bytes) -> None:
+        super().__init__()
+        self._proto = proto
+
+    def _create_resource(self) -> tf.Tensor:
+        name = hashlib.sha256(self._proto).hexdigest()
+        return gen_sentencepiece_tokenizer.sentencepiece_op(model=self._proto, shared_name=name)
+
+
 class Subwords:
     """SentencePiece's byte-pair pieces of case-folded text.
 
@@ -29,7 +42,8 @@ class Subwords:
 
     def __init__(self, proto: bytes) -> None:
         self.proto = proto
-        self.tokenizer = tensorflow_text.SentencepieceTokenizer(proto)
+        self.tokenizer = SentencepieceTokenizer(proto)
+        self.tokenizer._model_resource = _NamedPieces(proto)
         self.size = int(self.tokenizer.vocab_size())
 
     @classmethod

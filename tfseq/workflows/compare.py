@@ -33,7 +33,7 @@ def compare(config: Config, prepared: Prepared, served: Path, cutoff: int | None
         )
     max_reads = MAX_VALIDATION_READS if prepared.test is None else None
     rankers = {"model": saved_model.load(model)}
-    return measure(rankers, unseen, cutoff, max_reads, seen if with_baselines else None).evaluation()
+    return measure(rankers, unseen, cutoff, max_reads, seen if with_baselines else None, excluding=True).evaluation()
 
 
 def compare_on_impressions(prepared: Prepared, served: Path, impressions: Impressions) -> Evaluation:

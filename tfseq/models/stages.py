@@ -1,0 +1,92 @@
+"""The stages in which GRU4Rec learns. Its head needs clicks that the GRU has not seen, so the newest come last."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseq.data.sessions import Sessions, offsets_of
+from tfseq.data.vocabulary import UNKNOWN
+from tfseq.errors import InputError
+from tfseq.models import head_training
+from tfseq.models.base import Fit
+from tfseq.models.weight_average import WeightAverage
+from tfseq.ranking.reranking import RerankingRanker
+
+if TYPE_CHECKING:
+    from tfseq.models.gru4rec import GRU4Rec
+
+_HEAD_SHARE = 0.12
+_AVERAGED_EPOCHS = 3
+
+
+def learn(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
+    """Two thirds of the epochs leave out the newest sessions, on which the head is then fitted."""
+    sessions, head = sessions.indexed_by(model.vocabulary), model.head
+    targets_after = sessions.target_count - offsets_of(sessions.lengths - sessions.context)[:-1]
+    is_newest = targets_after <= min(_HEAD_SHARE * sessions.target_count, head_training.MOST_CLICKS)
+    newest, later_epochs = sessions.take(is_newest), epochs // 3
+    if head is not None and model.optimizer.iterations > 0:
+        if not head.is_adapted() and newest.target_count >= head_training.LEAST_CLICKS:
+            raise InputError("the head needs clicks that the GRU has not seen: call fit(sessions) on a new model")
+        _train(model, sessions, epochs, fit)
+        is_whole = np.count_nonzero(sessions.items != UNKNOWN) >= len(head.counted.items)
+        head.count(sessions if is_whole else head.counted.followed_by(sessions))
+    elif head is None or newest.target_count < head_training.LEAST_CLICKS:
+        _train(model, sessions, epochs, fit)
+        if head is not None:
+            head.count(sessions)
+    else:
+        older = sessions.take(~is_newest)
+        model.sampled_loss.sample_by(np.bincount(older.items[older.items != UNKNOWN], minlength=len(older.ids)))
+        _train(model, older, epochs - later_epochs, fit)
+        model.sampled_loss.sample_by(model.vocabulary.counts)
+        head.count(older)
+        take_in(model, newest, sessions, later_epochs, fit)
+
+
+def take_in(model: "GRU4Rec", newest: Sessions, everything: Sessions, epochs: int, fit: Fit) -> None:
+    """Goes on with `newest`, which the model has not seen, and then with `everything` for `epochs`."""
+    if (head := model.head) is not None:
+        unseen = newest.indexed_by(model.vocabulary)
+        head_training.fit_head(head, lambda: RerankingRanker(model, head), unseen, model.settings.seed or 0)
+        head.count(everything.indexed_by(model.vocabulary))
+    # Many epochs on the newest alone would overfit them.
+    fit(model, model.batches(newest), newest.target_count, math.ceil(model.settings.epochs / 5))
+    if epochs:
+        _train(model, everything, epochs, fit)
+
+
+def _train(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
+    averaging = [WeightAverage(min(_AVERAGED_EPOCHS, epochs))] if model.settings.average_weights else []
+    fit(model, model.batches(sessions), sessions.target_count, epochs, averaging)
+
+
+def through_keras(
+    model: "GRU4Rec", sessions: Sessions, epochs: int | None = None, callbacks: Any = None, **options: Any
+) -> keras.callbacks.History:
+    """`learn`, with the caller's `options` and `callbacks` in every stage's `fit`, and one history of them all."""
+    history = keras.callbacks.History()
+    history.set_model(model)
+    history.on_train_begin()
+
+    def fit(
+        model: keras.Model,
+        batches: tf.data.Dataset,
+        clicks: int,
+        epochs: int,
+        callbacks: Sequence[keras.callbacks.Callback] = (),
+        validation_data: tf.data.Dataset | None = None,
+    ) -> None:
+        done = len(history.epoch)
+        arguments = options | {"shuffle": False, "initial_epoch": done, "epochs": done + epochs}
+        stage = model.fit(batches, callbacks=[*callbacks, *callers], **arguments)
+        for place, epoch in enumerate(stage.epoch):
+            history.on_epoch_end(epoch, {name: each[place] for name, each in stage.history.items() if each[place:]})
+
+    callers = callbacks or ()
+    learn(model, sessions, epochs or model.settings.epochs, fit)
+    return history
