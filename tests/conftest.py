@@ -36,6 +36,21 @@ def exported(trained, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def reranking(shop):
+    """With its head. Shared between tests: do not train it further."""
+    model = tfseq.GRU4Rec(shop.train.vocabulary, units=8, batch_size=16, n_sample=32, max_history=6, seed=1)
+    model.fit(shop.train, verbose=0)
+    return model
+
+
+@pytest.fixture(scope="session")
+def reranking_exported(reranking, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reranking")
+    tfseq.export_model(reranking, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def site():
     """The reads and the articles of a small made-up news site."""
     return news_site(readers=250, articles=160, days=6)

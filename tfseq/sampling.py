@@ -19,7 +19,9 @@ class AliasSampler(keras.layers.Layer):
         self.built = True
 
     def set_odds(self, weights: np.ndarray) -> None:
-        for variable, values in zip((self.keep, self.alias), _alias_table(np.asarray(weights, np.float64)), strict=True):
+        for variable, values in zip(
+            (self.keep, self.alias), _alias_table(np.asarray(weights, np.float64)), strict=True
+        ):
             variable.assign(values)
 
     def draw(self, count: int, seed: int | None = None) -> tf.Tensor:

@@ -10,17 +10,19 @@ from tfseq.data.click_counts import ITEM_COLUMNS, PAIR_COLUMNS, PRIOR_CLICKS, Cl
 from tfseq.data.vocabulary import UNKNOWN
 
 WINDOW = 20
-SHORTLIST = 100
+SHORTLIST = 64
 
 _PROBES = ("query", "last", "second", "mean", "recent")
 _VIEWS = ("own", "around")  # an item's vector, and the mean vector of its neighbours
 _IN_WINDOW = ("clicks", "recent", "nearest", "last", "second", "third", "followed_last", "led_to_last", "first")
+_NEARBY = ("clicks_inf", "clicks_0.04", "repeated", "closes")  # item columns that are also averaged over neighbours
 COLUMNS = (
     *(f"likeness_{view}_{probe}_{other}" for view in _VIEWS for probe in _PROBES for other in _VIEWS),
     *(f"window_{name}" for name in _IN_WINDOW),
     *(f"pair_{pool}_{name}" for pool in ("last", "second", "recent", "mutual") for name in PAIR_COLUMNS),
     "pair_count",
-    *(f"item_{name}" for name in (*ITEM_COLUMNS, "fits_neighbours")),
+    *(f"item_{name}" for name in ITEM_COLUMNS),
+    *(f"around_{name}" for name in (*_NEARBY, "likeness")),
 )
 SESSION_WIDTH = 2
 _AGES = np.arange(WINDOW, dtype=np.float32)[::-1]  # of the window's places
@@ -55,7 +57,8 @@ class SessionFeatures(tf.Module):
         roots = np.sqrt(counts.clicks + PRIOR_CLICKS).astype(np.float32)
         nearness = counts.shares @ np.isin(PAIR_COLUMNS, ["after", "before"]) / roots[counts.neighbours]
         nearness *= counts.neighbours != np.repeat(np.arange(len(roots)), np.diff(counts.offsets))
-        around = sparse.csr_array((nearness, counts.neighbours, counts.offsets), (len(roots),) * 2) @ item_matrix
+        graph = sparse.csr_array((nearness, counts.neighbours, counts.offsets), (len(roots),) * 2)
+        around = graph @ item_matrix
         around /= np.sqrt(np.einsum("ij,ij->i", around, around))[:, None] + 1e-12
 
         def keep(values: np.ndarray | tf.Tensor) -> tf.Variable:
@@ -63,7 +66,8 @@ class SessionFeatures(tf.Module):
 
         # At half the bytes, a million items still fit in 2 GB.
         self.vectors = keep(tf.concat([tf.cast(part, tf.bfloat16) for part in (item_matrix, around)], 1))
-        self.items = keep(np.c_[counts.item_columns, np.einsum("ij,ij->i", around, item_matrix)])
+        nearby = graph @ counts.item_columns[:, np.isin(ITEM_COLUMNS, _NEARBY)] / (graph.sum(axis=1)[:, None] + 1e-9)
+        self.items = keep(np.c_[counts.item_columns, nearby, np.einsum("ij,ij->i", around, item_matrix)])
         self.roots, self.offsets = keep(roots), keep(counts.offsets)
         self.neighbours, self.shares = keep(counts.neighbours), keep(counts.shares)
 
@@ -104,17 +108,20 @@ class SessionFeatures(tf.Module):
         """The shares of the window's clicks that went with each of `items`. The work follows the windows' lengths."""
         cells = tf.where(window != UNKNOWN)
         clicks, item_count = tf.gather_nd(window, cells), self.roots.shape[0]
-        pairs = tf.ragged.range(*(tf.gather(self.offsets, clicks + step) for step in (0, 1)))
-        pair_clicks = pairs.value_rowids()
+        # Each pair's click rides in the high bits of its place, which is far quicker than a ragged tensor's row ids.
+        marks = tf.range(tf.size(clicks, tf.int64)) * 2**32
+        firsts, ends = (marks + tf.cast(tf.gather(self.offsets, clicks + step), tf.int64) for step in (0, 1))
+        marked = tf.ragged.range(firsts, ends).values
+        pair_clicks, pairs = tf.bitwise.right_shift(marked, 32), tf.bitwise.bitwise_and(marked, 2**32 - 1)
         rows = tf.range(tf.shape(items, tf.int64)[0])[:, None]
         asked = tf.reshape(rows * item_count + tf.cast(items, tf.int64), [-1])
         known = tf.gather(cells[:, 0] * item_count, pair_clicks)
-        known += tf.cast(tf.gather(self.neighbours, pairs.values), tf.int64)
+        known += tf.cast(tf.gather(self.neighbours, pairs), tf.int64)
         # What is asked for comes first, and so gets the low numbers.
         asked, known = tf.split(tf.unique(tf.concat([asked, known], 0)).idx, [tf.size(asked), tf.size(known)])
         distinct = tf.maximum(tf.reduce_max(asked), 0) + 1
         found = tf.where(known < distinct)[:, 0]
-        places, own_clicks = tf.gather(pairs.values, found), tf.gather(pair_clicks, found)
+        places, own_clicks = tf.gather(pairs, found), tf.gather(pair_clicks, found)
 
         shares = 30 * tf.gather(self.shares, places)
         click_cells = tf.gather(cells, own_clicks)

@@ -20,6 +20,7 @@ from hypothesis import strategies as st
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 LOWEST = float(np.finfo(np.float32).min)
+EXPORTS = {"gru4rec": "reranking_exported", "gru4rec embedded": "exported"}
 INPUTS = {
     "serving_default": ["history"],
     "recommend": ["history", "exclude", "candidates", "k"],
@@ -66,7 +67,7 @@ def served(request, tmp_path_factory, start_server):
     else:
         is_rare = kind.startswith("rare")
         signatures += ["score_live", "score_text"] if is_rare else ["step"]
-        export = request.getfixturevalue("rare_exported" if is_rare else "exported")
+        export = request.getfixturevalue("rare_exported" if is_rare else EXPORTS[kind])
         moved = shutil.copytree(export, tmp_path_factory.mktemp("moved") / "1")
         runs = over_grpc(start_server(moved.parent).grpc_address) if "embedded" in kind else in_a_fresh_process(moved)
     run = next(runs)

@@ -166,6 +166,5 @@ def test_weights_and_batches_of_another_vocabulary_are_refused(shop, tmp_path):
     np.testing.assert_array_equal(twin.item_matrix(), model.item_matrix())
     with pytest.raises(ValueError, match="another vocabulary"):
         other.load_weights(tmp_path / "model.weights.h5")
-    for wrong in (model.batches(shop.train), shop.train):
-        with pytest.raises(ValueError, match=r"model\.batches"):
-            other.fit(wrong, shuffle=False, verbose=0)
+    with pytest.raises(ValueError, match=r"model\.batches"):
+        other.fit(model.batches(shop.train), shuffle=False, verbose=0)

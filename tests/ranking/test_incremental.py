@@ -38,6 +38,19 @@ def test_click_by_click_equals_replay(ranker, sessions):
     assert_steps_equal_replay(ranker, sessions)
 
 
+@pytest.fixture(scope="module")
+def reranker(reranking_exported):
+    return saved_model.load(reranking_exported)
+
+
+@given(st.lists(st.sampled_from(IDS), max_size=6), st.integers(0, 6))
+def test_so_it_does_with_the_head_however_the_clicks_are_grouped(reranker, session, cut):
+    assert_steps_equal_replay(reranker, [session])
+    state = step(reranker, [""], ["\t".join(session[:cut])])["state"]
+    replayed = reranker.recommend_default(tf.constant(["\t".join(session)]))["scores"]
+    np.testing.assert_allclose(step(reranker, state, ["\t".join(session[cut:])])["scores"], replayed, atol=1e-4)
+
+
 @pytest.mark.parametrize("settings", [{"recipe": "paper-2016", "units": 5}, {"recipe": "paper-2018", "units": [4, 6]}])
 def test_so_it_does_for_other_recipes_and_a_state_of_theirs_is_stale(ranker, shop, settings):
     other = GRU4Rec(shop.train.vocabulary, seed=0, **settings).ranker()

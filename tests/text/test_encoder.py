@@ -60,3 +60,11 @@ def test_vectors_must_have_the_size_that_the_settings_name(site):
         RARE(news, vector_size=3)
     with pytest.raises(InputError, match=r"Set data\.vectors"):
         RARE(read_news(*site), text="vectors")
+
+
+def test_the_tokeniser_outlives_reseeding_and_a_cleared_session():
+    subwords, texts = Subwords.learn(pa.array(["snow on the isle", "the isle in snow"])), pa.array(["snow isle"])
+    before = subwords.tokens(texts).to_list()
+    keras.utils.set_random_seed(0)
+    keras.backend.clear_session()
+    assert subwords.tokens(texts).to_list() == before

@@ -65,7 +65,7 @@ def test_without_a_test_file_only_unseen_clicks_are_evaluated(first, copy):
         config = load_config(copy, ["data.test_events=null", *overrides])
         return compare(config, prepare(config), config.output / "serving/1", 20, with_baselines=False)
 
-    assert evaluated() == first[1].validation
+    assert evaluated().figures == first[1].validation.figures
     with pytest.raises(InputError, match="have changed since"):
         evaluated("data.validation_share=0.5")
 

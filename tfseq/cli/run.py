@@ -40,9 +40,11 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
 
             outcome = train(config, prepared)
 
-    say(f"\nValidation: the newest clicks, before the model learnt from them\n{outcome.validation}")
+    say(
+        f"\nValidation: the newest clicks, before the model learnt from them\n{outcome.validation.text(with_slices=False)}"
+    )
     if outcome.test:
-        say(f"\nTest: the served model\n{outcome.test}")
+        say(f"\nTest: the served model\n{outcome.test.text(with_slices=False)}")
     say(f"\nReport: {run.report_file}")
     if outcome.version is None:
         raise ModelRefusedError(f"the model was not pushed: {'; '.join(outcome.objections)}.")

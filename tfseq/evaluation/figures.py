@@ -33,13 +33,18 @@ class Evaluation:
         for title, part in self.slices.items():
             rows |= {f"{title} ({part.predictions:,}): {name}": part.figures[name] for name in ("model", self.baseline)}
         heading = ["", *(_TITLES[key].format(self.cutoff) for key in keys)]
-        return [heading] + [[name, *(f"{100 * row[key]:.2f}" if key in row else "" for key in keys)] for name, row in rows.items()]
+        return [heading] + [
+            [name, *(f"{100 * row[key]:.2f}" if key in row else "" for key in keys)] for name, row in rows.items()
+        ]
 
     def note(self) -> str:
         return f"In percent, {_NOTES[self.protocol].format(self.predictions, self.unseen_targets)}."
 
     def __str__(self) -> str:
-        table = self.table()
+        return self.text(with_slices=True)
+
+    def text(self, with_slices: bool) -> str:
+        table = self.table()[: None if with_slices else 1 + len(self.figures)]
         width = max(20, *(len(row[0]) for row in table))
         lines = [f"{row[0]:<{width}}" + "".join(f"{cell:>13}" for cell in row[1:]) for row in table]
         return "\n".join([*lines, self.note()])

@@ -1,5 +1,6 @@
 """GRU4Rec: Hidasi et al., ICLR 2016, and Hidasi and Karatzoglou, CIKM 2018."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -110,7 +111,9 @@ class GRU4Rec(LaneModel):
 
     def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
         model = self.grown(items)
-        stages.take_in(model, split.validation, split.train.followed_by(split.validation), 1, fit)
+        # Many passes over the slice alone would overfit it. A few, then one over everything, ranked later clicks best.
+        passes = math.ceil(self.settings.epochs / 4)
+        stages.take_in(model, split.validation, split.train.followed_by(split.validation), passes, 1, fit)
         return model
 
     def batches(self, sessions: Sessions) -> tf.data.Dataset:

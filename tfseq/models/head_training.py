@@ -16,10 +16,10 @@ from tfseq.ranking.reranking import RerankingRanker
 from tfseq.session_features import COLUMNS, SESSION_WIDTH, Features, Session
 
 LEAST_CLICKS = 500
-MOST_CLICKS = 100_000
-_BATCH = 64
+MOST_CLICKS = 150_000
+_BATCH = 96
 _EPOCHS = 3
-_LEARNING_RATE = 0.008
+_LEARNING_RATE = 0.006
 _CLICKS_PER_CALL = 4096
 
 
@@ -34,6 +34,8 @@ class _Listwise(keras.Model):
 
 def fit_head(head: RerankingHead, ranker: Callable[[], RerankingRanker], unseen: Sessions, seed: int) -> None:
     """A softmax over each target's shortlist. Too few targets leave the head as it is."""
+    if not len(head.counted):
+        return
     # As for a served model, items that it has never counted are unknown.
     unseen = unseen.filter_events((unseen.items != UNKNOWN) & (head.counts.clicks[unseen.items] > 0))
     targets = unseen.target_events()
@@ -60,7 +62,7 @@ def fit_head(head: RerankingHead, ranker: Callable[[], RerankingRanker], unseen:
     # A head that goes on learning needs smaller steps.
     rate = _LEARNING_RATE / (3 if head.is_adapted() else 1)
     if not head.is_adapted():
-        head.adapt(Features(np.concatenate([lists for (lists, _), _ in batches.take(16)]), None))
+        head.adapt(Features(np.concatenate([lists for (lists, _), _ in batches.take(8)]), None))
     head.trainable = True
     try:
         model = _Listwise(head)

@@ -19,16 +19,18 @@ from tfseq.ranking.reranking import RerankingRanker
 if TYPE_CHECKING:
     from tfseq.models.gru4rec import GRU4Rec
 
-_HEAD_SHARE = 0.12
+# A run of few epochs holds out less, so that the head's time shrinks with the GRU's.
+_HEAD_SHARE, _HEAD_SHARE_PER_EPOCH = 0.2, 0.04
 _AVERAGED_EPOCHS = 3
 
 
 def learn(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
-    """Two thirds of the epochs leave out the newest sessions, on which the head is then fitted."""
+    """The first epochs leave out the newest sessions, on which the head is then fitted."""
     sessions, head = sessions.indexed_by(model.vocabulary), model.head
     targets_after = sessions.target_count - offsets_of(sessions.lengths - sessions.context)[:-1]
-    is_newest = targets_after <= min(_HEAD_SHARE * sessions.target_count, head_training.MOST_CLICKS)
-    newest, later_epochs = sessions.take(is_newest), epochs // 3
+    share = min(_HEAD_SHARE, _HEAD_SHARE_PER_EPOCH * epochs)
+    is_newest = targets_after <= min(share * sessions.target_count, head_training.MOST_CLICKS)
+    newest, later_epochs = sessions.take(is_newest), 3 * epochs // 7
     if head is not None and model.optimizer.iterations > 0:
         if not head.is_adapted() and newest.target_count >= head_training.LEAST_CLICKS:
             raise InputError("the head needs clicks that the GRU has not seen: call fit(sessions) on a new model")
@@ -45,17 +47,16 @@ def learn(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
         _train(model, older, epochs - later_epochs, fit)
         model.sampled_loss.sample_by(model.vocabulary.counts)
         head.count(older)
-        take_in(model, newest, sessions, later_epochs, fit)
+        take_in(model, newest, sessions, math.ceil(epochs / 4), later_epochs, fit)
 
 
-def take_in(model: "GRU4Rec", newest: Sessions, everything: Sessions, epochs: int, fit: Fit) -> None:
-    """Goes on with `newest`, which the model has not seen, and then with `everything` for `epochs`."""
+def take_in(model: "GRU4Rec", newest: Sessions, everything: Sessions, passes: int, epochs: int, fit: Fit) -> None:
+    """Makes so many `passes` over `newest`, which the model has not seen, and then `epochs` over `everything`."""
     if (head := model.head) is not None:
         unseen = newest.indexed_by(model.vocabulary)
         head_training.fit_head(head, lambda: RerankingRanker(model, head), unseen, model.settings.seed or 0)
         head.count(everything.indexed_by(model.vocabulary))
-    # Many epochs on the newest alone would overfit them.
-    fit(model, model.batches(newest), newest.target_count, math.ceil(model.settings.epochs / 5))
+    fit(model, model.batches(newest), newest.target_count, passes)
     if epochs:
         _train(model, everything, epochs, fit)
 

@@ -19,7 +19,9 @@ class WeightAverage(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if epoch >= self.params["epochs"] - self._epochs:
             weights = self.model.trainable_weights
-            self._sums = [weight + total for weight, total in zip(weights, self._sums or [0] * len(weights), strict=True)]
+            self._sums = [
+                weight + total for weight, total in zip(weights, self._sums or [0] * len(weights), strict=True)
+            ]
             self._count += 1
         # Before the last epoch's other callbacks. A run that is stopped early keeps what its stopper chose.
         if epoch == self.params["epochs"] - 1:

@@ -10,7 +10,18 @@ from tfseq.answers import MAX_K
 from tfseq.counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.ranking.ranker import NO_SCORE, STRINGS, Answer, Histories, Pairs, Ranker, count_rows, newest_clicks, rows_of, split_lists
+from tfseq.ranking.ranker import (
+    NO_SCORE,
+    STRINGS,
+    Answer,
+    Histories,
+    Pairs,
+    Ranker,
+    count_rows,
+    newest_clicks,
+    rows_of,
+    split_lists,
+)
 from tfseq.ranking.tiles import in_tiles
 from tfseq.text.encoder import ArticleEncoder
 from tfseq.top_k import pad_columns
