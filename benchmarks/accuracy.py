@@ -1,6 +1,7 @@
 """Trains on each set's train file with `model.fit`, and scores its test file through the exported model."""
 
 import argparse
+import statistics
 import tempfile
 import time
 from dataclasses import replace
@@ -10,17 +11,39 @@ import tfseq
 from benchmarks.sets import SETS, authors_settings, read_set
 from tfseq.evaluation import protocols
 from tfseq.evaluation.figures import Evaluation
+from tfseq.evaluation.replay import NEW_ITEMS
+from tfseq.ranking.incremental import IncrementalRanker
 
 
-def measure(train: tfseq.Sessions, test: tfseq.Sessions, settings: dict) -> Evaluation:
-    model = tfseq.GRU4Rec(train.vocabulary, **settings)
-    batches = model.batches(train)
+def measure(train: tfseq.Sessions, test: tfseq.Sessions, settings: dict, with_gru: bool = False) -> Evaluation:
+    """`with_gru` also measures the same model without its head, as "its GRU"."""
     started = time.perf_counter()
-    model.fit(batches, epochs=model.settings.epochs, shuffle=False, verbose=0)
-    print(f"{model.settings.recipe}, {model.settings.loss}: trained in {time.perf_counter() - started:.0f} s")
+    model = tfseq.GRU4Rec(train.vocabulary, **settings)
+    model.fit(train, verbose=0)
+    seconds = time.perf_counter() - started
     with tempfile.TemporaryDirectory() as folder:
         tfseq.export_model(model, folder)
-        return tfseq.Recommender.load(folder).evaluate(test)
+        rankers = {"model": tfseq.Recommender.load(folder).ranker}
+        rankers |= {"its GRU": IncrementalRanker(model)} if with_gru else {}
+        evaluation = protocols.measure(rankers, test, excluding=True).evaluation()
+    print(f"{settings}: trained in {seconds:.0f} s; {as_text([headline(evaluation)])}", flush=True)
+    return evaluation
+
+
+def headline(evaluation: Evaluation, name: str = "model") -> dict[str, float]:
+    figures, new = evaluation.figures[name], evaluation.slices[NEW_ITEMS].figures[name]
+    return {key: figures[key] for key in ("recall", "mrr", "coverage")} | {
+        f"new_{k}": new[k] for k in ("recall", "mrr")
+    }
+
+
+def as_text(runs: list[dict[str, float]]) -> str:
+    """The mean in percent, and of several runs the standard deviation."""
+    columns = {key: [100 * run[key] for run in runs] for key in runs[0]}
+    return ", ".join(
+        f"{key} {statistics.mean(values):.2f}" + (f" ± {statistics.stdev(values):.2f}" if len(runs) > 1 else "")
+        for key, values in columns.items()
+    )
 
 
 def compare_losses_of_2016(train: tfseq.Sessions, test: tfseq.Sessions, seed: int) -> Evaluation:
@@ -45,16 +68,19 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds the sets")
     parser.add_argument("recipe", choices=["default", "paper-2018", "paper-2016"])
     parser.add_argument("--sets", nargs="+", choices=list(SETS), default=list(SETS))
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     arguments = parser.parse_args()
     for name in arguments.sets:
         train, test = read_set(arguments.data, name)
         if arguments.recipe == "paper-2016":
-            evaluation = compare_losses_of_2016(train, test, arguments.seed)
-        else:
-            settings = authors_settings(name).model_dump() if arguments.recipe == "paper-2018" else {}
-            evaluation = measure(train, test, settings | {"seed": arguments.seed})
-        print(f"{name}\n{evaluation}\n", flush=True)
+            print(f"{name}\n{compare_losses_of_2016(train, test, arguments.seeds[0])}\n", flush=True)
+            continue
+        is_default = arguments.recipe == "default"
+        settings = {} if is_default else authors_settings(name).model_dump()
+        runs = [measure(train, test, settings | {"seed": seed}, with_gru=is_default) for seed in arguments.seeds]
+        print(f"{name}, the first seed\n{runs[0]}")
+        for row in ("model", "its GRU")[: 1 + is_default]:
+            print(f"{name}, {row}: {as_text([headline(run, row) for run in runs])}", flush=True)
 
 
 if __name__ == "__main__":

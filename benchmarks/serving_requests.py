@@ -9,10 +9,10 @@ from benchmarks.sets import read_set
 
 
 def export_diginetica(data: Path, folder: Path, **settings) -> None:
-    """Briefly trained: how long an answer takes does not depend on how good it is."""
+    """Trained for one epoch: how long an answer takes does not depend on how good it is."""
     train, _ = read_set(data, "diginetica")
     model = tfseq.GRU4Rec(train.vocabulary, seed=0, **settings)
-    model.fit(model.batches(train).take(1), shuffle=False, verbose=0)
+    model.fit(train, epochs=1, verbose=0)
     tfseq.export_model(model, folder)
 
 

@@ -72,6 +72,8 @@ class ModelSettings(Settings):
     type: str
     seed: int | None = Field(default=None, ge=0, lt=2**31)
     """Fixes the weights, negatives and dropout. Left out: 0 in a run, Keras' global seed in Python."""
+    mixed_precision: bool = False
+    """Whether training's matrix products run in bfloat16. It is for GPUs that have that type, and slows a CPU."""
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -40,9 +40,8 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
 
             outcome = train(config, prepared)
 
-    say(
-        f"\nValidation: the newest clicks, before the model learnt from them\n{outcome.validation.text(with_slices=False)}"
-    )
+    say("\nValidation: the newest clicks, before the model learnt from them")
+    say(outcome.validation.text(with_slices=False))
     if outcome.test:
         say(f"\nTest: the served model\n{outcome.test.text(with_slices=False)}")
     say(f"\nReport: {run.report_file}")

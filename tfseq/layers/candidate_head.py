@@ -4,6 +4,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseq import precision
+
 
 class CandidateHead(keras.layers.Layer):
     """Two hidden layers. What all of a row's candidates share enters the first through `from_reader`, once a row.
@@ -19,7 +21,7 @@ class CandidateHead(keras.layers.Layer):
         self.scales = self.add_weight((scaled,), "ones", trainable=False, name="scales")
         widths = [(width, units), (reader_width, units), (units, units // 2), (units // 2, 1)]
         self.first, self.from_reader, self.second, self.last = (
-            keras.layers.Dense(outputs, kernel_initializer=keras.initializers.GlorotUniform(seed + number))
+            precision.Dense(outputs, kernel_initializer=keras.initializers.GlorotUniform(seed + number))
             for number, (_, outputs) in enumerate(widths)
         )
         for layer, (inputs, _) in zip((self.first, self.from_reader, self.second, self.last), widths, strict=True):

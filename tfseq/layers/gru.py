@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseq import precision
 from tfseq.noise import dropout
 
 
@@ -52,7 +53,7 @@ class SessionGRU(keras.layers.Layer):
 
     def project(self, inputs: tf.Tensor) -> tf.Tensor:
         """The inputs' part of the three gates: [clicks, input width] to [clicks, 3 * units]."""
-        return (inputs if self.kernel is None else tf.matmul(inputs, self.kernel)) + self.bias
+        return (inputs if self.kernel is None else precision.matmul(inputs, self.kernel)) + self.bias
 
     def unfold(self, inputs: tf.Tensor, first_states: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
         """The state after each of `inputs`, which come step by step: in each, one for the first `counts[step]` rows.
@@ -83,8 +84,8 @@ class SessionGRU(keras.layers.Layer):
     def step(self, projected: tf.Tensor, state: tf.Tensor) -> tf.Tensor:
         """The state [lanes, units] after one more click, given as `project` returns it."""
         for_gates, for_proposal = tf.split(projected, [2 * self.units, self.units], axis=1)
-        update, reset = tf.split(tf.sigmoid(for_gates + tf.matmul(state, self.gate_kernel)), 2, axis=1)
-        proposal = tf.tanh(for_proposal + tf.matmul(reset * state, self.proposal_kernel))
+        update, reset = tf.split(tf.sigmoid(for_gates + precision.matmul(state, self.gate_kernel)), 2, axis=1)
+        proposal = tf.tanh(for_proposal + precision.matmul(reset * state, self.proposal_kernel))
         return state + update * (proposal - state)
 
     def call(self, inputs: tf.Tensor, state: tf.Tensor, is_start: tf.Tensor, training: bool = False) -> tf.Tensor:

@@ -3,6 +3,7 @@
 import keras
 import tensorflow as tf
 
+from tfseq import precision
 from tfseq.layers.gru import glorot_per_gate
 
 # Rows that fill whole vector registers are gathered and updated about a fifth faster.
@@ -60,4 +61,4 @@ class CosineSpace(keras.layers.Layer):
     embed = vectors
 
     def queries(self, states: tf.Tensor, embedded: tf.Tensor) -> tf.Tensor:
-        return self.scale * tf.math.l2_normalize(tf.matmul(states, self.projection) + embedded, axis=1)
+        return self.scale * tf.math.l2_normalize(precision.matmul(states, self.projection) + embedded, axis=1)

@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseq.precision import matmul
+
 _CELLS = {"lstm": keras.layers.LSTMCell, "gru": keras.layers.GRUCell, "rnn": keras.layers.SimpleRNNCell}
 
 
@@ -38,7 +40,9 @@ class RNN(keras.layers.Layer):
         It stays zero through the leading steps where `is_read`, a [batch, 1] for each step, is 0.
         """
         cell, steps = self.cell, inputs.shape[0]
-        projected = tf.nn.bias_add(tf.reshape(inputs, [-1, inputs.shape[2]]) @ cell.kernel.value, cell.bias.value)
+        projected = tf.nn.bias_add(
+            matmul(tf.reshape(inputs, [-1, inputs.shape[2]]), cell.kernel.value), cell.bias.value
+        )
         kernel, states = tf.convert_to_tensor(cell.recurrent_kernel.value), []
         state = memory = tf.zeros([tf.shape(inputs)[1], cell.units])
         for step, from_input in enumerate(tf.split(projected, steps)):
@@ -50,7 +54,7 @@ class RNN(keras.layers.Layer):
 
     @staticmethod
     def _lstm_step(inputs: tf.Tensor, kernel: tf.Tensor, state: tf.Tensor, memory: tf.Tensor) -> tuple[Any, Any]:
-        admit, keep, proposal, show = tf.split(inputs + state @ kernel, 4, axis=1)
+        admit, keep, proposal, show = tf.split(inputs + matmul(state, kernel), 4, axis=1)
         memory = keras2_hard_sigmoid(keep) * memory + keras2_hard_sigmoid(admit) * tf.tanh(proposal)
         return keras2_hard_sigmoid(show) * tf.tanh(memory), memory
 
@@ -58,10 +62,10 @@ class RNN(keras.layers.Layer):
     def _gru_step(inputs: tf.Tensor, kernel: tf.Tensor, state: tf.Tensor, memory: tf.Tensor) -> tuple[Any, Any]:
         sizes = [2 * state.shape[1], state.shape[1]]
         (for_gates, for_proposal), (gate_kernel, proposal_kernel) = (tf.split(x, sizes, 1) for x in (inputs, kernel))
-        keep, reset = tf.split(keras2_hard_sigmoid(for_gates + state @ gate_kernel), 2, axis=1)
-        proposal = tf.tanh(for_proposal + (reset * state) @ proposal_kernel)
+        keep, reset = tf.split(keras2_hard_sigmoid(for_gates + matmul(state, gate_kernel)), 2, axis=1)
+        proposal = tf.tanh(for_proposal + matmul(reset * state, proposal_kernel))
         return proposal + keep * (state - proposal), memory
 
     @staticmethod
     def _simple_step(inputs: tf.Tensor, kernel: tf.Tensor, state: tf.Tensor, memory: tf.Tensor) -> tuple[Any, Any]:
-        return tf.tanh(inputs + state @ kernel), memory
+        return tf.tanh(inputs + matmul(state, kernel)), memory

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseq import losses
+from tfseq import losses, precision
 from tfseq.recipes import GRU4RecSettings
 from tfseq.sampling import AliasSampler
 from tfseq.tfrs_access import retrieval_loss
@@ -66,7 +66,7 @@ class SampledLoss(keras.layers.Layer):
 
         activation = tf.tanh if settings.score_activation == "tanh" else tf.identity
         positive = activation(tf.reduce_sum(queries * item_vectors(targets), axis=1)) - own_correction
-        negative = activation(tf.matmul(queries, vectors, transpose_b=True)) - correction
+        negative = activation(precision.matmul(queries, vectors, transpose_b=True)) - correction
         by_name: dict[str, Callable[..., tf.Tensor]] = {
             "bpr": losses.bpr,
             "top1": losses.top1,

@@ -8,6 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseq import precision
 from tfseq.answers import SEPARATOR
 from tfseq.data.lanes import Lanes, lay_out
 from tfseq.data.log import Split
@@ -20,7 +21,7 @@ from tfseq.layers.reranking_head import RerankingHead
 from tfseq.layers.sampled_loss import SampledLoss
 from tfseq.models import stages
 from tfseq.models.base import Fit, seeds_from
-from tfseq.models.lane_model import LaneModel, States
+from tfseq.models.lane_model import Batch, LaneModel, States
 from tfseq.noise import dropout
 from tfseq.optimizers import SparseAdagrad
 from tfseq.ranking.incremental import IncrementalRanker
@@ -131,6 +132,10 @@ class GRU4Rec(LaneModel):
             model.head.set_weights(self.head.get_weights())
             model.head.count(self.head.counted.indexed_by(vocabulary))
         return model
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        with precision.mixed(self.settings.mixed_precision):
+            return super().train_step(batch)
 
     def forward(self, update: Lanes, states: States, training: bool) -> tuple[tf.Tensor, tf.Tensor, States]:
         clicks, targets, _, is_scored = (tf.reshape(part, [-1]) for part in update)  # [steps * lanes]

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseq import precision
 from tfseq.counters import COLUMNS, COUNTED_READS
 from tfseq.data.log import Split
 from tfseq.data.news import Newest, News
@@ -82,7 +83,7 @@ class RARE(Model):
 
         def dense(units: int, activation: str | None) -> keras.Layer:
             initializer = keras.initializers.GlorotUniform(seeds.getrandbits(31))
-            return keras.layers.Dense(units, activation, kernel_initializer=initializer)
+            return precision.Dense(units, activation, kernel_initializer=initializer)
 
         self.specific_encoder = self.attention = self.generic_encoder = self.head = None
         if settings.encoders != "generic":
@@ -170,7 +171,8 @@ class RARE(Model):
         return interest + self.head.scores(counters, 2 * tf.stack([interest / 2, *likeness], 2), reader.context)
 
     def call(self, inputs: Batch | tuple[Any, Any], training: bool = False) -> Any:
-        logits = self._batch_logits(inputs, training) if isinstance(inputs, Batch) else self._vector_logits(*inputs)
+        with precision.mixed(training and self.settings.mixed_precision):
+            logits = self._batch_logits(inputs, training) if isinstance(inputs, Batch) else self._vector_logits(*inputs)
         # Keras' cross-entropy finds the logits behind its own activations, and so stays exact near 0 and 1.
         return keras.activations.sigmoid(logits) if self.head is None else keras.activations.softmax(logits)
 
