@@ -6,7 +6,7 @@ import itertools
 import json
 import typing
 
-from tfseq.config import Config, DataSettings, GateSettings
+from tfseq.config import Config, DataSettings, GateSettings, UpkeepSettings
 from tfseq.data.settings import ArticleColumns, Columns
 from tfseq.recipes import MODEL_SETTINGS
 from tfseq.settings import Settings
@@ -45,7 +45,7 @@ def section(title: str, settings: type[Settings], defaults: dict[str, dict]) -> 
 
 if __name__ == "__main__":
     plain = {"Top level": Config, "data": DataSettings, "data.columns": Columns}
-    plain |= {"data.article_columns": ArticleColumns, "gate": GateSettings}
+    plain |= {"data.article_columns": ArticleColumns, "gate": GateSettings, "upkeep": UpkeepSettings}
     sections = [section(title, settings, {"Default": {}}) for title, settings in plain.items()]
     for kind, settings in MODEL_SETTINGS.items():
         recipes = {f"In `{name}`": {"recipe": name, **values} for name, values in sorted(settings.recipes.items())}

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import os
 import subprocess
 import sys
 import threading
@@ -10,6 +11,8 @@ import pytest
 import tfseq
 from tfseq.data.demo import news_site, shop_log
 
+# Tests spend their time compiling, not in what is compiled. Commands that they start inherit this.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true")
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 hypothesis.settings.load_profile("seeded")
 

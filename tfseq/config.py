@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 import pydantic
 import yaml
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from tfseq.data.settings import NewsSettings
 from tfseq.errors import InputError
@@ -39,6 +39,21 @@ class DataSettings(NewsSettings):
 class GateSettings(Settings):
     min_lift: float = 0.0
     """A model is served only if its MRR (0 to 1) exceeds the baseline's by more than this. It may be negative."""
+    max_drop: float = Field(default=0.0, ge=0, le=1)
+    """The share by which a model's MRR may fall short of the live model's, beyond sampling noise."""
+    suspect_share: float = Field(default=0.6, ge=0, lt=1)
+    """Events are suspect if the live model's MRR on them is under this share of its recorded one, or as far over it."""
+    accept_events: bool = False
+    """Trains from scratch on suspect events and those set aside. Give it once, with `--set`."""
+
+
+class UpkeepSettings(Settings):
+    warm_start: bool = True
+    """Whether a run with new events continues from the live model."""
+    retire_days: PositiveFloat = 90.0
+    """A warm start drops the items of a session log that nobody has clicked for so long."""
+    keep_versions: int = Field(default=10, ge=2)
+    """So many of the newest versions stay when one is published."""
 
 
 def _of_its_type(values: Any) -> Any:
@@ -54,6 +69,7 @@ class Config(Settings):
     model: Annotated[pydantic.SerializeAsAny[ModelSettings], pydantic.BeforeValidator(_of_its_type)] = GRU4RecSettings()
     data: DataSettings
     gate: GateSettings = GateSettings()
+    upkeep: UpkeepSettings = UpkeepSettings()
     output: ConfigPath
     """The folder that the run writes to."""
 

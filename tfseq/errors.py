@@ -26,6 +26,15 @@ class ServingError(TfseqError):
 
 
 class ModelRefusedError(TfseqError):
-    """A model was trained, but is not fit to be served."""
+    """A model is not fit to be served, or its events are not fit to learn from."""
 
     exit_code = 3
+
+
+class UpToDateError(TfseqError):
+    """A run has nothing to learn. That is no failure."""
+
+    exit_code = 0
+
+    def __init__(self, version: int | None) -> None:
+        super().__init__(f"Nothing to do: too few new events and no changed setting. Version {version} stays live.")

@@ -1,24 +1,30 @@
 import math
 
+import numpy as np
 import tensorflow as tf
 
 import tfseq
+from tfseq.config import Config
 from tfseq.evaluation import gate
+from tfseq.evaluation.ranks import Ranks
 from tfseq.workflows import release
 from tfseq.workflows.layout import Candidate
+from tfseq.workflows.plan import Learnt, Plan
+
+FIRST = Plan("first", Learnt("", 0, 0, 0))
 
 
 def reviewed(folder, judged, final, validation):
     candidate = Candidate(folder)
     tfseq.export_model(judged, candidate.judged)
     tfseq.export_model(final, candidate.final)
-    return release.review(candidate, validation)[0]
+    return release.review(candidate, validation, Config(data={"events": "none"}, output="none"), FIRST)[0]
 
 
 def test_a_final_model_that_got_worse_is_refused(shop, trained, tmp_path):
     untrained = tfseq.GRU4Rec(trained.vocabulary, recipe="paper-2018", units=4, seed=0)
     review = reviewed(tmp_path, trained, untrained, shop.validation)
-    assert "lowered its MRR" in review.final_objections[0]
+    assert "lowered its MRR" in review.objections[0]
     assert gate.lift_objections(review.validation, 0) == []
     assert "that of popularity" in gate.lift_objections(tfseq.Recommender(untrained).evaluate(shop.validation), 0)[0]
 
@@ -27,9 +33,44 @@ def test_one_weight_that_is_not_finite_is_refused(shop, trained, tmp_path):
     broken = trained.grown(trained.vocabulary)
     table = broken.item_space.table
     table.assign(tf.tensor_scatter_nd_update(table.value, [[table.shape[0] - 1, 0]], [math.nan]))
-    assert "not all finite" in reviewed(tmp_path, trained, broken, shop.validation).final_objections[0]
+    assert "not all finite" in reviewed(tmp_path, trained, broken, shop.validation).objections[0]
 
 
 def test_a_tie_with_popularity_is_no_pass(trained):
     only_misses = tfseq.Recommender(trained).evaluate(tfseq.Sessions.from_lists([["maps-3", "unknown"]]))
     assert gate.lift_objections(only_misses, 0)
+
+
+def drawn(random, count, **hit_rates):
+    """Ranks in which each name's target comes first so often, and is missed otherwise."""
+    ranks = {name: np.where(random.random(count) < rate, 1, 99) for name, rate in hit_rates.items()}
+    return Ranks("next-click", 20, "model", ranks)
+
+
+def test_sampling_noise_is_allowed_for_and_a_real_drop_is_not():
+    random = np.random.default_rng(0)
+
+    def refusals(own, max_drop=0.0):
+        """Of 200 days, beside the live model and beside its recorded figure."""
+        days = [drawn(random, 2000, model=own, live=0.3) for _ in range(200)]
+        records = [(random.binomial(500, 0.3) / 500, 500) for _ in days]
+        return (
+            sum(bool(gate.live_objections(day, None, max_drop)) for day in days),
+            sum(
+                bool(gate.live_objections(day.without("live"), each, max_drop))
+                for day, each in zip(days, records, strict=True)
+            ),
+        )
+
+    assert max(refusals(0.3)) <= 2
+    assert min(refusals(0.17)) >= 195
+    assert max(refusals(0.17, max_drop=0.5)) <= 2
+
+
+def test_a_bad_stretch_among_good_events_is_suspect_and_so_is_a_day_that_is_too_easy():
+    random, recorded = np.random.default_rng(0), (0.3, 5000)
+    good, easy = drawn(random, 8000, model=0.27), drawn(random, 8000, model=0.7)
+    assert gate.suspicions(good, recorded, 0.6, is_unseen=True) == []
+    good.ranks["model"][2000:4000] = 99
+    assert "mixed up" in gate.suspicions(good, recorded, 0.6, is_unseen=True)[0]
+    assert [len(gate.suspicions(easy, recorded, 0.6, is_unseen)) for is_unseen in (True, False)] == [1, 0]

@@ -1,6 +1,7 @@
 """Real TFX, through the command line."""
 
 import json
+import shutil
 
 import pytest
 import tensorflow as tf
@@ -11,6 +12,7 @@ from tfseq.export.versions import read_manifest
 from tfseq.workflows.prepare import prepare
 from tfseq.workflows.train import train
 
+SECOND_RUN = ["gate.min_lift=0.9", "data.test_events=null", "data.events=days"]
 COMPONENTS = {
     *("ExampleGen", "StatisticsGen", "SchemaGen", "ExampleValidator", "Transform"),
     *("Trainer", "Evaluator", "ExportValidator", "Pusher", "Reporter"),
@@ -76,13 +78,19 @@ def test_train_gives_the_same_model_without_tfx(piped):
     assert read_manifest(config.output / "serving/1")["data_digest"] == read_manifest(run / "serving/1")["data_digest"]
 
 
-def test_evaluators_refusal_of_a_second_run_stops_the_push(piped, command):
+def test_a_second_run_goes_on_from_the_live_model_and_evaluators_refusal_stops_its_push(piped, command):
     config, run, _, _ = piped
-    result = command("pipeline", config, "--set", "gate.min_lift=0.9", "--set", "data.test_events=null")
+    assert "Nothing to do" in command("pipeline", config).stdout
+    (days := config.parent / "days").mkdir()
+    for name in ("clicks.csv", "test.parquet"):
+        shutil.copy(config.parent / name, days)
+    result = command("pipeline", config, *(f"--set={each}" for each in SECOND_RUN))
+    assert "Continuing from version 1" in result.stderr
     assert (result.returncode, "gate.min_lift" in result.stderr) == (3, True)
     assert list(run.glob("pipeline/Evaluator/blessing/*/NOT_BLESSED"))
     assert [version.name for version in (run / "serving").iterdir()] == ["1"]
-    assert json.loads((run / "metrics.json").read_text())["version"] is None
+    metrics = json.loads((run / "metrics.json").read_text())
+    assert (metrics["version"], "live" in metrics["validation"]["figures"]) == (None, True)
 
 
 def test_an_output_path_that_tfx_would_misread_is_refused(piped, command):

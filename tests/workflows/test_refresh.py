@@ -42,7 +42,8 @@ def test_a_block_list_holds_for_older_and_later_versions_until_it_is_lifted(tmp_
     result = command("refresh", file, "--block", "007", "--block", AWKWARD, "--block", "not yet sold")
     assert "3 blocked ids, 1 of them unknown" in result.stdout, result.stderr
     assert stepped(serving, state)["status"] == b"empty_history"
-    train(config, prepare(config))
+    changed = load_config(file, ["gate.min_lift=0.001"])
+    train(changed, prepare(changed))
     assert refresh(config, None, Blocking(None, {"NA"}, {"007"}))[0] == 4
     for version in "134":
         shown, ids = everything_shown(serving / version)

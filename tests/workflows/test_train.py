@@ -33,7 +33,7 @@ def test_the_judged_model_owes_nothing_to_the_newest_clicks_but_the_served_one_d
     log = pd.read_csv(copy.parent / "clicks.csv", dtype=str, keep_default_na=False)
     log.loc[log.index[-100:], "item_id"] = "maps-3"
     log.to_csv(copy.parent / "clicks.csv", index=False)
-    assert run(copy).version == 2
+    assert run(copy, "gate.accept_events=true").version == 2
 
     def answers(pattern):
         return [Recommender.load(copy.parent / "run" / pattern.format(n)).recommend(["maps-3"]) for n in (1, 2)]

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from tfseq.cli import demo, evaluate, init, inspect, pipeline, recommend, refresh, serve, train
+from tfseq.cli import demo, evaluate, init, inspect, pipeline, recommend, refresh, rollback, serve, train
 from tfseq.cli.terminal import printable
 from tfseq.errors import TfseqError
 
@@ -18,7 +18,8 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, inspect.inspect, init.init),
-    *(pipeline.pipeline, train.train, evaluate.evaluate, recommend.recommend, refresh.refresh, serve.serve),
+    *(pipeline.pipeline, train.train, evaluate.evaluate, recommend.recommend),
+    *(refresh.refresh, rollback.rollback, serve.serve),
 ):
     app.command()(command)
 

@@ -72,11 +72,12 @@ class Log:
         """The sessions that have a next click to predict."""
         return _with_targets(self.all_sessions)
 
-    def split(self, share: float = 0.1, max_targets: int | None = None) -> Split:
+    def split(self, share: float = 0.1, max_targets: int | None = None, after: int | None = None) -> Split:
         """Holds out about the newest `share` of the next clicks, by one global time.
 
         A session that runs across that time gives its earlier clicks to train, and keeps them in
         validation as history. Without a global time, each session's last clicks are held out.
+        With `after`, the share is of the clicks later than that time.
         """
         check_share(share)
         sessions = self.all_sessions
@@ -84,16 +85,38 @@ class Log:
             held_counts = np.ceil(share * (sessions.lengths - 1)).astype(int) * (sessions.lengths > 2)
             is_held = sessions.positions >= np.repeat(sessions.lengths - held_counts, sessions.lengths)
         else:
-            is_held = self.times >= cut_time(self.times[sessions.target_events()], share, max_targets)
-        earlier = sessions.filter_events(~is_held)
-        later = replace(sessions, context=np.maximum(earlier.lengths, 1))
-        split = Split(_with_targets(earlier), _with_targets(later))
+            is_held = self.times >= cut_time(self.times[sessions.target_events()], share, max_targets, after)
+        split = Split(_with_targets(sessions.filter_events(~is_held)), self.targets_where(is_held))
         if not (len(split.train) and len(split.validation)):
             raise InputError(
                 f"{self.summary.source}: its {sessions.target_count} next clicks cannot be split by time into "
                 "some to train on and later ones to validate on. Give a longer log, or check data.columns."
             )
         return split
+
+    def targets_where(self, is_late: np.ndarray) -> Sessions:
+        """The sessions that end in these events, with their earlier clicks as context."""
+        earlier = self.all_sessions.filter_events(~is_late)
+        return _with_targets(replace(self.all_sessions, context=np.maximum(earlier.lengths, 1)))
+
+    def where(self, is_kept: np.ndarray, reason: str = "other") -> "Log":
+        """Only these events. The others count as dropped for this reason."""
+        if is_kept.all():
+            return self
+        kept = self.all_sessions.filter_events(is_kept)
+        kept = replace(kept, context=np.minimum(kept.lengths, 1))
+        summary = replace(self.summary, dropped=self.summary.dropped | {reason: int((~is_kept).sum())})
+        return Log(kept.take(kept.lengths > 0), self.names.filter(kept.lengths > 0), self.times[is_kept], summary)
+
+    def digest(self) -> str:
+        """Equal for logs with the same sessions at the same times."""
+        sessions = self.all_sessions
+        # Ids are numbered as they first appear, so their digest needs no sort.
+        used = pa.array(sessions.items).dictionary_encode()
+        digest = hashlib.sha256("\t".join(sessions.ids.take(used.dictionary).to_pylist()).encode())
+        for array in (used.indices.to_numpy(), sessions.lengths.astype(np.int32), self.times):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
 
     def share_also_in(self, other: "Log") -> float:
         """The share of these events that `other` has too, with the same session, item and time."""
@@ -112,8 +135,11 @@ def check_share(share: float) -> None:
         raise InputError(f"the share to hold out must lie between 0 and 1, not {share}")
 
 
-def cut_time(times: np.ndarray, share: float, max_held: int | None) -> float:
-    """The time from which about the newest `share` of `times` lie."""
+def cut_time(times: np.ndarray, share: float, max_held: int | None, after: int | None = None) -> float:
+    """The time from which about the newest `share` of `times` lie, or of those later than `after`."""
+    if after is not None:
+        cut = cut_time(times[times > after], share, max_held)
+        return cut if cut < math.inf else after + 1
     if not len(times) or times.min() == times.max():
         return math.inf
     first_held = len(times) - min(math.ceil(share * len(times)), max_held or len(times))

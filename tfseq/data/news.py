@@ -190,7 +190,7 @@ class News(Sessions):
         found = np.minimum(np.searchsorted(keys, asked), len(keys) - 1)
         return (keys[found] == asked) & (places[found] <= reads[:, None]) & (articles != UNKNOWN)
 
-    def split(self, share: float = 0.1, max_targets: int | None = None) -> Split:
+    def split(self, share: float = 0.1, max_targets: int | None = None, after: int | None = None) -> Split:
         """Holds out the newest `share` of the reads, or under the paper's protocol each reader's last."""
         check_share(share)
         if self.protocol == "paper":
@@ -198,7 +198,7 @@ class News(Sessions):
             is_tested = self.lengths >= _PAPER_MIN_READS
             context = self.lengths - (is_tested if is_tested.mean() >= 0.1 else self.lengths > 1)
         elif self.times is not None and self.has_clock:
-            context = self.filter_events(self.times < cut_time(self.times, share, max_targets)).lengths
+            context = self.filter_events(self.times < cut_time(self.times, share, max_targets, after)).lengths
         else:
             raise InputError("the live protocol needs real times, and this log has none. Remove data.protocol.")
         validation = replace(self, context=context)
@@ -209,6 +209,11 @@ class News(Sessions):
             )
         train = validation.earlier()
         return Split(train.take(train.lengths > 0), validation)
+
+    def divided(self, newest_targets: int) -> Split:
+        cut = np.sort(self.seconds)[max(len(self.items) - newest_targets, 0)]
+        newest = replace(self, context=self.filter_events(self.seconds < cut).lengths)
+        return Split(newest.earlier(), newest)
 
     def judged_reads(self) -> np.ndarray:
         """The places of the targets that have a history, and under the live protocol are of a live article."""

@@ -112,6 +112,11 @@ class Sessions:
         items = self.items[ranges(self.offsets[:-1][sessions], lengths)]
         return replace(self, items=items, lengths=lengths, context=self.context[sessions])
 
+    def divided(self, newest_targets: int) -> tuple["Sessions", "Sessions"]:
+        """The older sessions, and the newest that have at most so many targets."""
+        is_newest = np.cumsum((self.lengths - self.context)[::-1])[::-1] <= newest_targets
+        return self.take(~is_newest), self.take(is_newest)
+
     def parts(self, events: int) -> Iterator[Self]:
         """Runs of whole sessions, each with about this many events."""
         firsts = np.flatnonzero(np.diff(self.offsets[:-1] // events, prepend=-1))

@@ -43,6 +43,12 @@ class Vocabulary:
         """Equal for vocabularies that number the same ids alike."""
         return hashlib.sha256(SEPARATOR.join(self.ids.to_pylist()).encode()).hexdigest()
 
+    def with_those_of(self, other: "Vocabulary") -> "Vocabulary":
+        """These items, then those that only `other` has."""
+        is_missing = self.indices(other.ids) == UNKNOWN
+        ids = pa.concat_arrays([self.ids, other.ids.filter(is_missing)])
+        return Vocabulary(ids, np.append(self.counts, other.counts[is_missing]))
+
     def indices(self, ids: pa.Array) -> np.ndarray:
         """The index of each raw id, or UNKNOWN."""
         return indices_in(self.ids, ids)

@@ -72,7 +72,7 @@ def _rank(
             parts.append(np.where(own > NO_SCORE, metrics.ranks(answer["scores"], own), metrics.MISSED))
             shown = tf.unique(tf.concat([shown, tf.reshape(answer["items"][:, :cutoff], [-1])], 0)).y
             progress.advance(len(events))
-        ranks[name], coverage[name] = np.concatenate(parts), np.count_nonzero(shown != "") / len(ids)
+        ranks[name], coverage[name] = np.concatenate(parts), int(np.count_nonzero(shown != "")) / len(ids)
         if "popularity" not in ranks:
             popularity = ranker.popularity.numpy()
             places = len(ids) - np.searchsorted(np.sort(popularity), popularity)

@@ -45,6 +45,14 @@ class Model(keras.Model):
         """Having learnt from the first part of `split`, goes on with the second. This model is spent."""
         raise NotImplementedError
 
+    def items_with(self, items: Vocabulary) -> Vocabulary:
+        """`items`, and any others that it has weights for."""
+        return items
+
+    def informed_of(self, sessions: Sessions) -> Self:
+        """Takes in what it needs to rank the items of `sessions` without training, such as new articles."""
+        return self
+
     def refresh(self, newest: Newest, settings: NewsSettings) -> dict[str, int]:
         """For a news model: takes in new articles and recent reads without training, and counts them."""
         raise NotImplementedError

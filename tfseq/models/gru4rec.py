@@ -29,6 +29,8 @@ from tfseq.ranking.reranking import RerankingRanker
 from tfseq.recipes import GRU4RecSettings
 from tfseq.top_k import pad_columns
 
+_REPLAYED_SLICES = 10
+
 
 @keras.saving.register_keras_serializable("tfseq")
 class GRU4Rec(LaneModel):
@@ -111,11 +113,14 @@ class GRU4Rec(LaneModel):
         return model
 
     def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
-        model = self.grown(items)
-        # Many passes over the slice alone would overfit it. A few, then one over everything, ranked later clicks best.
-        passes = math.ceil(self.settings.epochs / 4)
-        stages.take_in(model, split.validation, split.train.followed_by(split.validation), passes, 1, fit)
+        model, (older, newest) = self.grown(items), split
+        # Many passes over the slice alone would overfit it. A few, then one with older clicks, ranked later ones best.
+        passes, replayed = math.ceil(self.settings.epochs / 4), _REPLAYED_SLICES * newest.target_count
+        stages.take_in(model, newest, older.followed_by(newest), passes, 1, fit, replayed)
         return model
+
+    def items_with(self, items: Vocabulary) -> Vocabulary:
+        return items.with_those_of(self.vocabulary)
 
     def batches(self, sessions: Sessions) -> tf.data.Dataset:
         """`sessions` as `fit` and `evaluate` take them. One batch is a block of many updates."""

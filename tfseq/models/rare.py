@@ -251,11 +251,17 @@ class RARE(Model):
     def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
         assert isinstance(split.validation, News)
         news, limit = split.validation, self.settings.max_reads
-        self.news = news.about(self._parts()[0].articles).all_as_targets()
+        own = self.informed_of(news)._parts()[0]
         # The slice may be one read a reader, too few to go on with alone.
-        recent = trainable_reads(self.news, min(limit, len(news.items)) // 5 + 1)
+        recent = trainable_reads(own, min(limit, len(news.items)) // 5 + 1)
         reads = np.union1d(trainable_reads(news, limit), recent)
-        fit(self, self.batches(self.news, reads), len(reads), 1)
+        fit(self, self.batches(own, reads), len(reads), 1)
+        return self
+
+    def informed_of(self, sessions: Sessions) -> Self:
+        assert isinstance(sessions, News)
+        own, encoder = self._parts()
+        self.news = sessions.about(encoder.completed(sessions.articles, own.articles)).all_as_targets()
         return self
 
     def save_assets(self, folder: str) -> None:

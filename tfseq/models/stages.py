@@ -8,9 +8,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseq.data.sessions import Sessions, offsets_of
+from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.errors import InputError
+from tfseq.layers.reranking_head import RerankingHead
 from tfseq.models import head_training
 from tfseq.models.base import Fit
 from tfseq.models.weight_average import WeightAverage
@@ -27,22 +28,18 @@ _AVERAGED_EPOCHS = 3
 def learn(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
     """The first epochs leave out the newest sessions, on which the head is then fitted."""
     sessions, head = sessions.indexed_by(model.vocabulary), model.head
-    targets_after = sessions.target_count - offsets_of(sessions.lengths - sessions.context)[:-1]
-    share = min(_HEAD_SHARE, _HEAD_SHARE_PER_EPOCH * epochs)
-    is_newest = targets_after <= min(share * sessions.target_count, head_training.MOST_CLICKS)
-    newest, later_epochs = sessions.take(is_newest), 3 * epochs // 7
+    share, later_epochs = min(_HEAD_SHARE, _HEAD_SHARE_PER_EPOCH * epochs), 3 * epochs // 7
+    older, newest = sessions.divided(min(int(share * sessions.target_count), head_training.MOST_CLICKS))
     if head is not None and model.optimizer.iterations > 0:
         if not head.is_adapted() and newest.target_count >= head_training.LEAST_CLICKS:
             raise InputError("the head needs clicks that the GRU has not seen: call fit(sessions) on a new model")
         _train(model, sessions, epochs, fit)
-        is_whole = np.count_nonzero(sessions.items != UNKNOWN) >= len(head.counted.items)
-        head.count(sessions if is_whole else head.counted.followed_by(sessions))
+        _count(head, sessions, sessions)
     elif head is None or newest.target_count < head_training.LEAST_CLICKS:
         _train(model, sessions, epochs, fit)
         if head is not None:
             head.count(sessions)
     else:
-        older = sessions.take(~is_newest)
         model.sampled_loss.sample_by(np.bincount(older.items[older.items != UNKNOWN], minlength=len(older.ids)))
         _train(model, older, epochs - later_epochs, fit)
         model.sampled_loss.sample_by(model.vocabulary.counts)
@@ -50,15 +47,26 @@ def learn(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
         take_in(model, newest, sessions, math.ceil(epochs / 4), later_epochs, fit)
 
 
-def take_in(model: "GRU4Rec", newest: Sessions, everything: Sessions, passes: int, epochs: int, fit: Fit) -> None:
-    """Makes so many `passes` over `newest`, which the model has not seen, and then `epochs` over `everything`."""
+def take_in(
+    model: "GRU4Rec", newest: Sessions, everything: Sessions, passes: int, epochs: int, fit: Fit, replayed: int = 0
+) -> None:
+    """Makes so many `passes` over `newest`, which the model has not seen, and then `epochs` over `everything`.
+
+    If `replayed` is given, those epochs take only so many of the newest targets.
+    """
     if (head := model.head) is not None:
         unseen = newest.indexed_by(model.vocabulary)
         head_training.fit_head(head, lambda: RerankingRanker(model, head), unseen, model.settings.seed or 0)
-        head.count(everything.indexed_by(model.vocabulary))
+        _count(head, unseen, everything.indexed_by(model.vocabulary))
     fit(model, model.batches(newest), newest.target_count, passes)
     if epochs:
-        _train(model, everything, epochs, fit)
+        _train(model, everything.divided(replayed or everything.target_count)[1], epochs, fit)
+
+
+def _count(head: RerankingHead, newest: Sessions, everything: Sessions) -> None:
+    """A log of under half the counted clicks is taken to be a part, and its newest sessions are added."""
+    is_whole = 2 * len(everything.items) >= len(head.counted.items)
+    head.count(everything if is_whole else head.counted.followed_by(newest))
 
 
 def _train(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:

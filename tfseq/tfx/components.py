@@ -1,6 +1,5 @@
 """The components that stock TFX has no right version of."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +20,25 @@ from tfseq.workflows import release
 from tfseq.workflows.layout import Candidate, Run
 from tfseq.workflows.outcome import Outcome
 from tfseq.workflows.prepare import DataFacts, prepare
+from tfseq.workflows.screen import screen
 
 _FACTS = pydantic.TypeAdapter(DataFacts)
 _REVIEW = pydantic.TypeAdapter(release.Review)
 
 
 @tfx.dsl.components.component
-def ExampleGen(examples: OutputArtifact[artifacts.Examples], config: Parameter[str]) -> None:
-    """One example a session, split by time. The stock one splits by hash, which leaks the future."""
-    prepared = prepare(Config.model_validate_json(config))
+def ExampleGen(
+    examples: OutputArtifact[artifacts.Examples],
+    plan: OutputArtifact[artifacts.HyperParameters],
+    config: Parameter[str],
+) -> None:
+    """One example a session, split by time. The stock one splits by hash, which leaks the future.
+
+    It ends the run if there is nothing new, or if the new events are suspect.
+    """
+    prepared = prepare(settings := Config.model_validate_json(config))
+    screen(settings, prepared)
+    Path(plan.uri, "plan.json").write_bytes(records.PLAN.dump_json(prepared.plan))
     splits = dict(zip((records.TRAIN, records.VALIDATION), prepared.split, strict=True))
     if prepared.test is not None:
         splits[records.TEST] = prepared.test
@@ -43,20 +52,23 @@ def ExampleGen(examples: OutputArtifact[artifacts.Examples], config: Parameter[s
 def ExportValidator(
     examples: InputArtifact[artifacts.Examples],
     model: InputArtifact[artifacts.Model],
+    plan: InputArtifact[artifacts.HyperParameters],
     outcomes: OutputArtifact[artifacts.Examples],
     blessing: OutputArtifact[artifacts.InfraBlessing],
     config: Parameter[str],
 ) -> None:
-    """Runs both exports on the validation slice, and blesses the final one if it answers and is no worse.
+    """Runs both exports on the validation slice, and blesses them if they answer and lose nothing.
 
     The Evaluator cannot run the judged one itself: a read's counters come from all the other examples.
     """
-    validation = _sessions(examples, records.VALIDATION, Config.model_validate_json(config))
-    review, ranks = release.review(Candidate(Path(model.uri)), validation)
+    settings = Config.model_validate_json(config)
+    validation = _sessions(examples, records.VALIDATION, settings)
+    planned = records.PLAN.validate_json(Path(plan.uri, "plan.json").read_bytes())
+    review, ranks = release.review(Candidate(Path(model.uri)), validation, settings, planned)
     outcomes.split_names = artifact_utils.encode_split_names([records.VALIDATION])
     records.write_outcomes(ranks, Path(artifact_utils.get_split_uri([outcomes], records.VALIDATION)))
     Path(blessing.uri, "review.json").write_bytes(_REVIEW.dump_json(review))
-    blessing.set_int_custom_property("blessed", int(not review.final_objections))
+    blessing.set_int_custom_property("blessed", int(not review.objections))
 
 
 class AtomicPusher(pusher_executor.Executor):
@@ -67,10 +79,10 @@ class AtomicPusher(pusher_executor.Executor):
         if not self.CheckBlessing(input_dict):
             self._MarkNotPushed(pushed)
             return
-        run = Run(Path(json.loads(exec_properties["custom_config"])["output"]))
+        config = Config.model_validate_json(exec_properties["custom_config"])
         candidate = Candidate(Path(self.GetModelPath(input_dict)).parent)
-        version = str(release.publish(candidate, run, _review(input_dict["infra_blessing"][0])))
-        self._MarkPushed(pushed, pushed_destination=str(run.serving / version), pushed_version=version)
+        version = str(release.publish(candidate, config, _review(input_dict["infra_blessing"][0])))
+        self._MarkPushed(pushed, pushed_destination=str(Run(config.output).serving / version), pushed_version=version)
 
 
 @tfx.dsl.components.component
@@ -86,25 +98,25 @@ def Reporter(
     """Measures the pushed model on the test split, and writes metrics.json and report.html."""
     settings = Config.model_validate_json(config)
     review = _review(infra_blessing)
-    objections = review.final_objections
+    objections = review.objections
     if not model_utils.is_model_blessed(model_blessing):
         objections = [gate.explain_low_lift(review.validation, settings.gate.min_lift), *objections]
     version = int(pushed_model.get_string_custom_property("pushed_version") or 0) or None
     test = _sessions(examples, records.TEST, settings) if settings.data.test_events else None
     run = Run(settings.output)
-    Outcome(
+    Outcome.of(
+        settings,
+        _FACTS.validate_json(Path(examples.uri, "facts.json").read_bytes()),
+        objections,
+        review.validation,
         version=version,
-        objections=objections,
-        validation=review.validation,
         test=release.measure_served(run, version, test),
-        data=_FACTS.validate_json(Path(examples.uri, "facts.json").read_bytes()),
         anomalies=[
             f"{file.parent.name.removeprefix('Split-')}, {feature}: {anomaly.description}"
             for file in sorted(Path(anomalies.uri).glob("Split-*/SchemaDiff.pb"))
             for feature, anomaly in load_anomalies_binary(str(file)).anomaly_info.items()
         ],
         training=Candidate(Path(model.uri)).history(),
-        config=settings.model_dump(mode="json"),
     ).write(run)
 
 

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pydantic
 import tensorflow as tf
 
 from tfseq.config import Config
 from tfseq.data.news import News, load_catalogue
 from tfseq.data.sessions import Sessions, offsets_of, ranges
 from tfseq.evaluation.ranks import Ranks
+from tfseq.workflows.plan import Plan
 from tfseq.workflows.prepare import news_settings
 
 TRAIN, VALIDATION, TEST = "train", "eval", "test"
@@ -20,6 +22,7 @@ PLACE = "place"  # in time order, which Beam does not keep
 IS_TRAIN = "is_train"
 READER, TIMES = "reader", "times"  # of news
 OUTCOMES = ("recall", "mrr", "ndcg", "lift")
+PLAN = pydantic.TypeAdapter(Plan)
 
 _EVENTS_PER_FILE = 500_000
 _GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)

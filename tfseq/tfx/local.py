@@ -11,10 +11,11 @@ from tfseq.progress import Stopwatch, logger
 from tfseq.tfx.pipeline import create_pipeline
 from tfseq.workflows.layout import Run
 from tfseq.workflows.outcome import Outcome
+from tfseq.workflows.prune import pruning_artefacts
 
 
 def run_pipeline(config: Config) -> Outcome:
-    stopwatch = Stopwatch()
+    run, stopwatch = Run(config.output), Stopwatch()
 
     class TimedLauncher(launcher.Launcher):
         def __init__(self, pipeline_node: Any, **arguments: Any) -> None:
@@ -23,10 +24,9 @@ def run_pipeline(config: Config) -> Outcome:
             super().__init__(pipeline_node, **arguments)
 
     # The runner has no hooks, but makes a launcher for each component just before it runs.
-    with mock.patch.object(launcher, "Launcher", TimedLauncher):
+    with mock.patch.object(launcher, "Launcher", TimedLauncher), pruning_artefacts(run):
         tfx.orchestration.LocalDagRunner().run(create_pipeline(config))
 
-    run = Run(config.output)
     outcome = Outcome.model_validate_json(run.metrics_file.read_bytes())
     outcome.seconds = stopwatch.seconds()
     outcome.write(run)

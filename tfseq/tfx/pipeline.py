@@ -23,7 +23,7 @@ def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_A
     run, as_json, as_dict = Run(config.output), config.model_dump_json(), config.model_dump(mode="json")
     held_out = [records.TEST]
     example_gen = ExampleGen(config=as_json)
-    examples = example_gen.outputs["examples"]
+    examples, plan = example_gen.outputs["examples"], example_gen.outputs["plan"]
     statistics_gen = tfx.components.StatisticsGen(
         examples, stats_options=tfdv.StatsOptions(use_sketch_based_topk_uniques=True), exclude_splits=held_out
     )
@@ -43,11 +43,12 @@ def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_A
     trainer = tfx.components.Trainer(
         examples=transform.outputs["transformed_examples"],
         transform_graph=transform.outputs["transform_graph"],
+        hyperparameters=plan,
         run_fn=f"{user_code.__name__}.run_fn",
         custom_config=as_dict,
     )
     model = trainer.outputs["model"]
-    export_validator = ExportValidator(examples=examples, model=model, config=as_json)
+    export_validator = ExportValidator(examples=examples, model=model, plan=plan, config=as_json)
     evaluator = tfx.components.Evaluator(
         export_validator.outputs["outcomes"],
         model,
@@ -61,7 +62,7 @@ def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_A
     pusher = tfx.components.Pusher(
         model,
         **blessings,
-        custom_config={"output": str(run.folder)},
+        custom_config=as_dict,
         custom_executor_spec=executor_spec.ExecutorClassSpec(AtomicPusher),
     )
     reporter = Reporter(

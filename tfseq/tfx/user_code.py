@@ -41,6 +41,7 @@ def run_fn(arguments: FnArgs) -> None:
     )
     fit_candidate(
         config,
+        examples.PLAN.validate_python(arguments.hyperparameters),
         split,
         train_items=_counted(train_ids, split.train),
         all_items=_counted(all_ids, split.train.followed_by(split.validation)),

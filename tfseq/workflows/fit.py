@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import keras
@@ -15,20 +16,30 @@ from tfseq.export.saved_model import export_model
 from tfseq.models.base import Fit
 from tfseq.models.registry import MODELS
 from tfseq.progress import Progress, logger
-from tfseq.workflows.layout import Candidate
+from tfseq.workflows.layout import Candidate, Run
+from tfseq.workflows.plan import Plan
+from tfseq.workflows.release import load_kept
 
 Epochs = list[dict[str, float]]
 
 
 def fit_candidate(
-    config: Config, split: Split, train_items: Vocabulary, all_items: Vocabulary, candidate: Candidate
+    config: Config, plan: Plan, split: Split, train_items: Vocabulary, all_items: Vocabulary, candidate: Candidate
 ) -> None:
     """Fills `candidate`. Its judged model has learnt nothing from the validation slice."""
-    about = {"config": config.model_dump(mode="json"), "data_digest": split.digest()}
+    about = {"config": config.model_dump(mode="json"), "data_digest": split.digest(), "learnt": asdict(plan.learnt)}
     settings = config.model.model_dump() | {"seed": config.model.seed or 0}
     history: dict[str, Epochs] = {"judged": [], "final": []}
-    logger.info("Training on %s clicks", f"{split.train.target_count:,}")
-    judged = MODELS[config.model.type].learn(settings, split.train, train_items, recording_to(history["judged"]))
+    if plan.learnt.is_warm:
+        logger.info("Continuing from version %s with %s new clicks", plan.live, f"{plan.fresh_targets:,}")
+        judged = load_kept(Run(config.output)).informed_of(split.train)
+        if plan.keeps_absent_items:
+            train_items, all_items = map(judged.items_with, (train_items, all_items))
+        if (fresh := Split(*split.train.divided(plan.fresh_targets))).validation.target_count:
+            judged = judged.learn_newest(fresh, train_items, recording_to(history["judged"]))
+    else:
+        logger.info("Training on %s clicks", f"{split.train.target_count:,}")
+        judged = MODELS[config.model.type].learn(settings, split.train, train_items, recording_to(history["judged"]))
     export_model(judged, candidate.judged, about)
 
     logger.info("Learning from the newest %s clicks too", f"{split.validation.target_count:,}")

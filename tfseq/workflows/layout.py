@@ -7,6 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfseq.errors import InputError
+from tfseq.export.versions import versions
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -53,11 +56,37 @@ class Run:
     def models(self) -> Path:
         return self.folder / "models"
 
+    def live(self) -> int | None:
+        """The version that servers load now."""
+        return max(versions(self.serving), default=None)
+
     def kept(self, version: int | str) -> Path:
         return self.models / str(version)
 
     def judged(self, version: int | str) -> Path:
         return self.kept(version) / "judged"
+
+    def keras_file(self, version: int | str) -> Path:
+        return self.kept(version) / "model.keras"
+
+    @property
+    def set_aside(self) -> Path:
+        return self.folder / "set_aside.parquet"
+
+    @property
+    def run_lock(self) -> Path:
+        return self.folder / ".running"
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Refuses a second training run. The lock ends with its process, however that ends."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.run_lock.open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"{self.folder}: another run is using this folder. Wait for it to end.") from None
+            yield
 
     @property
     def block_list(self) -> Path:

@@ -1,10 +1,11 @@
 """What a run found, as metrics.json and report.html."""
 
-from typing import Any
+from typing import Any, Self
 
 import jinja2
 import pydantic
 
+from tfseq.config import Config
 from tfseq.data.write import atomically
 from tfseq.evaluation.figures import Evaluation
 from tfseq.workflows.layout import Run
@@ -16,15 +17,22 @@ class Outcome(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(ser_json_inf_nan="strings")
 
     format_version: int = 1
-    version: int | None  # None if the model was refused
+    version: int | None = None  # None if the model was refused
     objections: list[str]
-    validation: Evaluation  # of the model that had not seen the validation slice
-    test: Evaluation | None  # of the served model
+    validation: Evaluation | None  # of the model that had not seen the slice; of the live one if events were suspect
+    test: Evaluation | None = None  # of the served model
     data: DataFacts
     anomalies: list[str] = []
-    training: dict[str, list[dict[str, float]]]  # each epoch of the judged and of the final model
+    training: dict[str, list[dict[str, float]]] = {}  # each epoch of the judged and of the final model
     seconds: dict[str, float] = {}  # of each step
     config: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, config: Config, data: DataFacts, objections: list[str], validation: Evaluation | None, **rest: Any
+    ) -> Self:
+        settings = config.model_dump(mode="json")
+        return cls(objections=objections, validation=validation, data=data, config=settings, **rest)
 
     def write(self, run: Run) -> None:
         templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)

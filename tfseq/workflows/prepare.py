@@ -4,7 +4,7 @@ import contextlib
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, cast
+from typing import cast
 
 import numpy as np
 
@@ -12,10 +12,18 @@ from tfseq.config import Config
 from tfseq.data.articles import load_articles
 from tfseq.data.files import find_files
 from tfseq.data.log import Log, Split, Summary, load_log
-from tfseq.data.news import Newest, News, load_catalogue
+from tfseq.data.news import HOUR, Newest, News, load_catalogue
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
+from tfseq.data.times import MICROSECONDS
 from tfseq.errors import InputError, NoEventsError
+from tfseq.workflows import set_aside
+from tfseq.workflows.layout import Run
+from tfseq.workflows.plan import Plan, plan_for
+
+# Of the events that the live model has not seen, this share judges the next one.
+_JUDGED_SHARE_OF_NEW = 0.25
+_SCREENED_CLICKS = 20_000
 
 
 @dataclass(frozen=True)
@@ -34,12 +42,31 @@ class Prepared:
     split: Split
     test: Sessions | None
     facts: DataFacts
+    plan: Plan
+    screened: Sessions  # what the live model is asked about before training: the new events, or else the slice
 
-    @classmethod
-    def of(cls, split: Split, log: Summary, test: Sessions | None, test_log: Summary | None, notes: list[str]) -> Self:
-        return cls(
-            split, test, DataFacts(log, test_log, split.train.target_count, split.validation.target_count, notes)
-        )
+
+def _prepared(
+    split: Split,
+    plan: Plan,
+    new: Sessions | None,
+    test: Sessions | None,
+    logs: tuple[Summary, Summary | None],
+    notes: list[str],
+) -> Prepared:
+    if new is not None:
+        plan = replace(plan, fresh_targets=max(new.target_count - split.validation.target_count, 0))
+    screened = split.validation if new is None else new
+    if not isinstance(screened, News):
+        screened = screened.take(np.arange(0, len(screened), 1 + screened.target_count // _SCREENED_CLICKS))
+    facts = DataFacts(*logs, split.train.target_count, split.validation.target_count, notes)
+    return Prepared(split, test, facts, plan, screened)
+
+
+def _split(config: Config, events: Log | News, plan: Plan) -> Split:
+    after = plan.learnt.new_after
+    share = config.data.validation_share if after is None else _JUDGED_SHARE_OF_NEW
+    return events.split(share, config.data.max_validation_clicks, after)
 
 
 def prepare(config: Config) -> Prepared:
@@ -52,7 +79,10 @@ def prepare(config: Config) -> Prepared:
             f"{data.test_events}: {share:.0%} of these test events are in data.events too, so the model would be "
             "tested on what it learnt. Remove them from one of the two."
         )
-    prepared = (_prepare_news if config.model.reads_news else _prepare_sessions)(config, log, test_log)
+    if not config.gate.accept_events:
+        log = set_aside.left_out(Run(config.output), log)
+    of_its_kind = _prepare_news if config.model.reads_news else _prepare_sessions
+    prepared = of_its_kind(config, log, test_log, plan_for(config, log))
     if prepared.test is not None and not (prepared.test.lengths > np.maximum(prepared.test.context, 1)).any():
         raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
     return prepared
@@ -92,13 +122,20 @@ def news_settings(config: Config) -> NewsSettings:
     return config.data.model_copy(update={"protocol": config.data.protocol or config.model.usual_protocol})
 
 
-def _prepare_sessions(config: Config, log: Log, test_log: Log | None) -> Prepared:
-    split = log.split(config.data.validation_share, config.data.max_validation_clicks)
+def _prepare_sessions(config: Config, log: Log, test_log: Log | None, plan: Plan) -> Prepared:
+    if plan.learnt.is_warm and log.summary.time_kind == "clock":
+        oldest = plan.learnt.last_time - config.upkeep.retire_days * 24 * HOUR * MICROSECONDS
+        items = log.all_sessions.items
+        is_current = np.bincount(items, log.times >= oldest)[items] > 0
+        plan = replace(plan, keeps_absent_items=plan.learnt.first_time > oldest)
+        log = log.where(is_current, "retired_item")
+    after = plan.learnt.new_after
+    split, new = _split(config, log, plan), None if after is None else log.targets_where(log.times > after)
     notes = []
     if "user" in log.summary.columns and log.summary.time_kind != "clock":
         notes.append("its times give order only, so each user is one session")
     test, test_summary = (test_log.sessions, test_log.summary) if test_log else (None, None)
-    return Prepared.of(split, log.summary, test, test_summary, notes)
+    return _prepared(split, plan, new, test, (log.summary, test_summary), notes)
 
 
 def _as_news(config: Config, log: Log) -> tuple[News, Summary]:
@@ -108,10 +145,18 @@ def _as_news(config: Config, log: Log) -> tuple[News, Summary]:
     return news, replace(log.summary, dropped=news.dropped_from(log) | dropped_rows)
 
 
-def _prepare_news(config: Config, log: Log, test_log: Log | None) -> Prepared:
+def _prepare_news(config: Config, log: Log, test_log: Log | None, plan: Plan) -> Prepared:
     data, (news, summary) = config.data, _as_news(config, log)
     news.is_live_now()
-    split = news.split(data.validation_share, data.max_validation_clicks)
+    new = None
+    if (after := plan.learnt.new_after) is not None and news.times is not None:
+        usable, count = int((news.times > after).sum()), int((log.times > after).sum())
+        new = news.divided(usable)[1] if usable else None
+        if plan.kind == "new" and usable / count < config.gate.suspect_share / 2 * len(news.items) / len(log.times):
+            cause = f"only {usable:,} of the {count:,} new events are first reads of known articles"
+            whole = news.split(data.validation_share, data.max_validation_clicks)
+            return _prepared(whole, replace(plan, suspicions=[cause]), None, None, (summary, None), news.notes())
+    split = _split(config, news, plan)
     test = test_summary = None
     if test_log:
         later = News.from_log(test_log, news.articles, news.settings)
@@ -120,7 +165,7 @@ def _prepare_news(config: Config, log: Log, test_log: Log | None) -> Prepared:
             raise InputError(f"{data.test_events}: some reads come before the same reader's last in data.events.")
     for held_out in filter(None, (split.validation, test)):
         cast(News, held_out).judged_reads()
-    return Prepared.of(split, summary, test, test_summary, news.notes())
+    return _prepared(split, plan, new, test, (summary, test_summary), news.notes())
 
 
 def _check_writable(output: Path) -> None:

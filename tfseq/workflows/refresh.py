@@ -1,19 +1,15 @@
-"""Publishes the newest version again with new articles, recent reads or another block list, without training."""
+"""Publishes a version again, with any new articles, recent reads or another block list, without training."""
 
 import dataclasses
 import tempfile
 from pathlib import Path
-from typing import Any
-
-import keras
 
 from tfseq.config import Config
 from tfseq.data.news import Newest
 from tfseq.data.write import copy_folder
-from tfseq.errors import InputError, ModelRefusedError
+from tfseq.errors import ModelRefusedError
 from tfseq.export import blocking, saved_model, servability
 from tfseq.export.versions import FORMAT_VERSION, find_model, read_manifest, versions
-from tfseq.models import registry  # noqa: F401 (Keras loads only classes that have been imported)
 from tfseq.workflows import release
 from tfseq.workflows.layout import Candidate, Run
 from tfseq.workflows.prepare import news_settings
@@ -28,11 +24,13 @@ class Blocking:
     removed: set[str]
 
 
-def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[int, dict[str, int]]:
-    """Returns the new version's number, and counts of what went in."""
+def refresh(
+    config: Config, newest: Newest | None, change: Blocking, earlier: int | None = None
+) -> tuple[int, dict[str, int]]:
+    """From the newest version, or an `earlier` one. Returns the new version's number, and counts of what went in."""
     run = Run(config.output)
     with run.publishing(), tempfile.TemporaryDirectory(prefix=".candidate-", dir=run.folder) as folder:
-        served, candidate = find_model(run.folder), Candidate(Path(folder))
+        served, candidate = run.serving / str(earlier) if earlier else find_model(run.folder), Candidate(Path(folder))
         counts = _fill(candidate, config, served, newest)
         before = blocking.read_block_list(run.block_list)
         blocked = ((before if change.whole is None else change.whole) | change.added) - change.removed
@@ -46,18 +44,21 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
             blocking.write_block_list(run.block_list, blocked)
         if blocked or before:
             counts |= {"blocked_ids": len(blocked), "of_them_unknown": len(blocked) - known}
-        return release.add_version(candidate, run, {"refreshed_from": int(served.name)}), counts
+        restores = earlier and (read_manifest(served).get("restores") or earlier)
+        facts = {"refreshed_from": int(served.name), "restores": restores}
+        return release.add_version(candidate, config, facts), counts
 
 
 def _fill(candidate: Candidate, config: Config, served: Path, newest: Newest | None) -> dict[str, int]:
-    kept = Run(config.output).kept(served.name)
-    if not (kept / candidate.keras_file.name).is_file():
-        raise InputError(f"{kept}: the Keras model of version {served.name} is missing. Train again.")
-    copy_folder(kept, candidate.kept)
+    run = Run(config.output)
+    if run.kept(served.name).is_dir():
+        copy_folder(run.kept(served.name), candidate.kept)
+    else:
+        candidate.kept.mkdir()
     if newest is None and read_manifest(served)["format_version"] == FORMAT_VERSION:
         copy_folder(served, candidate.final)
         return {}
-    model: Any = keras.saving.load_model(candidate.keras_file)
+    model = release.load_kept(run, served.name)
     counts = {}
     if newest is not None:
         counts = model.refresh(newest, news_settings(config))

@@ -3,15 +3,24 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import keras
+
+from tfseq.config import Config
 from tfseq.data.sessions import Sessions
 from tfseq.data.write import atomically, copy_folder
+from tfseq.errors import InputError
 from tfseq.evaluation import gate
 from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.protocols import measure
 from tfseq.evaluation.ranks import Ranks
 from tfseq.export import blocking, saved_model, servability
-from tfseq.export.versions import read_manifest, versions, write_manifest
+from tfseq.export.versions import find_model, read_manifest, versions, write_manifest
+from tfseq.models import registry  # noqa: F401 (Keras loads only classes that have been imported)
+from tfseq.models.base import Model
+from tfseq.ranking.ranker import Ranker
 from tfseq.workflows.layout import Candidate, Run
+from tfseq.workflows.plan import Plan
+from tfseq.workflows.prune import prune_versions
 
 # Enough to judge by, and each is ranked among hundreds with its counters at the time.
 MAX_VALIDATION_READS = 10_000
@@ -20,32 +29,57 @@ MAX_VALIDATION_READS = 10_000
 @dataclass(frozen=True)
 class Review:
     validation: Evaluation  # of the judged model
-    final_objections: list[str]
+    objections: list[str]  # all but too low a lift, which TFX's Evaluator judges
 
 
-def review(candidate: Candidate, validation: Sessions) -> tuple[Review, Ranks]:
-    """Measures the judged export, and checks that the final one is sound and no worse."""
-    rankers = {"model": saved_model.load(candidate.judged), "final": saved_model.load(candidate.final)}
-    objections = servability.objections(candidate.final)
+def load_kept(run: Run, version: str | None = None) -> Model:
+    """Of this version, or of the one that is live by now: a refresh may have replaced the one that a run began with."""
+    if not (file := run.keras_file(version or str(run.live()))).is_file():
+        raise InputError(f"{file}: the Keras model of this version is missing. Train again.")
+    return keras.saving.load_model(file)
+
+
+def live_ranker(run: Run, sessions: Sessions) -> Ranker:
+    """The live model at its best: free of the block list, and knowing the newest articles."""
+    if not run.keras_file(str(run.live())).is_file():
+        return saved_model.load(find_model(run.serving))
+    return load_kept(run).informed_of(sessions).ranker()
+
+
+def review(candidate: Candidate, validation: Sessions, config: Config, plan: Plan) -> tuple[Review, Ranks]:
+    """Measures the judged export beside the live model, and checks that the final one is sound and no worse."""
+    rankers = {"model": saved_model.load(candidate.judged)}
+    if plan.kind == "new":
+        rankers["live"] = live_ranker(Run(config.output), validation)
+    if not (objections := servability.objections(candidate.final)):
+        rankers["final"] = saved_model.load(candidate.final)
     ranks = measure(rankers, validation, max_reads=MAX_VALIDATION_READS)
-    return Review(ranks.without("final").evaluation(), objections or gate.final_objections(ranks)), ranks
+    objections = objections or gate.final_objections(ranks)
+    objections += gate.live_objections(ranks, plan.recorded, config.gate.max_drop)
+    return Review(ranks.without("final").evaluation(), objections), ranks
 
 
-def publish(candidate: Candidate, run: Run, review: Review) -> int:
+def publish(candidate: Candidate, config: Config, review: Review) -> int:
     """Makes the final model, under the run's block list, the newest served version. Returns its number."""
+    run = Run(config.output)
     with run.publishing():
         blocking.block(candidate.final, blocking.read_block_list(run.block_list))
-        return add_version(candidate, run, {"validation": asdict(review.validation)})
+        version = add_version(candidate, config, {"validation": asdict(review.validation)})
+    if config.gate.accept_events:
+        run.set_aside.unlink(missing_ok=True)
+    return version
 
 
-def add_version(candidate: Candidate, run: Run, facts: dict[str, Any]) -> int:
+def add_version(candidate: Candidate, config: Config, facts: dict[str, Any]) -> int:
     """For one who holds `run.publishing`. `facts` go into the manifest."""
     write_manifest(candidate.final, read_manifest(candidate.final) | facts)
+    run = Run(config.output)
     version = max([0, *versions(run.serving), *versions(run.models)]) + 1
     # TF Serving loads a version as soon as it sees one, so that comes last, and in one rename.
     for source, folder in ((candidate.kept, run.models), (candidate.final, run.serving)):
         with atomically(folder / str(version)) as draft:
             copy_folder(source, draft)
+    prune_versions(run, config.upkeep.keep_versions)
     return version
 
 

@@ -1,0 +1,82 @@
+"""Removes old versions and artefacts, and what killed runs left. It removes only what tfseq wrote."""
+
+import contextlib
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfseq.data.write import atomically
+from tfseq.errors import InputError
+from tfseq.export.versions import MANIFEST, read_manifest, versions
+from tfseq.workflows.layout import Run
+
+_KEPT_PIPELINE_RUNS = 2
+# Frequent refreshes must not push out every earlier model.
+_KEPT_TRAINED = 2
+_OWN_FILE = re.compile(
+    r"model\.keras|(judged/)?(saved_model\.pb|fingerprint\.pb|variables/variables\.(index|data-\d+-of-\d+)"
+    r"|assets/blocked\.txt|assets\.extra/(tfseq\.json|tf_serving_warmup_requests))"
+)
+
+
+def _files(folder: Path) -> set[str]:
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()}
+
+
+def _is_trained(version: Path) -> bool:
+    try:
+        return "refreshed_from" not in read_manifest(version)
+    except InputError:
+        return False
+
+
+def prune_versions(run: Run, keep: int) -> None:
+    """For one who holds `run.publishing`. A version that holds any other file than ours stays whole."""
+    served = versions(run.serving)
+    trained = [number for number in served if _is_trained(run.serving / str(number))]
+    for number in sorted({*served, *versions(run.models)} - {*served[-keep:], *trained[-_KEPT_TRAINED:]}):
+        folders = [folder for folder in (run.serving / str(number), run.kept(number)) if folder.exists()]
+        is_own = all(
+            folder.is_dir() and not folder.is_symlink() and all(map(_OWN_FILE.fullmatch, _files(folder)))
+            for folder in folders
+        )
+        # Without our manifest, it is someone else's model.
+        is_own &= number not in served or (folders[0] / MANIFEST).is_file()
+        # A number above the live one's was moved out by hand, and may be moved back.
+        for folder in folders if is_own and number < max(served, default=0) else ():
+            # Out in one rename, so that a server never sees part of a version.
+            with tempfile.TemporaryDirectory(prefix=".incoming-", dir=folder.parent) as scratch:
+                folder.rename(Path(scratch, "old"))
+
+
+def remove_leftovers(run: Run) -> None:
+    """For one who holds `run.running`: the scratch folders of commands that were killed."""
+    with run.publishing():
+        for parent, prefix in ((run.folder, "candidate"), (run.serving, "incoming"), (run.models, "incoming")):
+            for folder in parent.glob(f".{prefix}-{'[a-z0-9_]' * 8}"):
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def pruning_artefacts(run: Run) -> Iterator[None]:
+    """Around a pipeline run. It lists the files that the run wrote, and removes those of older lists."""
+    lists, before = run.pipeline / "written", _files(run.pipeline)
+    try:
+        yield
+    finally:
+        written = sorted(name for name in _files(run.pipeline) - before if "/" in name)
+        older = sorted(
+            (file for file in lists.glob("*.json") if file.stem.isdecimal()), key=lambda file: int(file.stem)
+        )
+        with atomically(lists / f"{int(older[-1].stem) + 1 if older else 1}.json") as draft:
+            draft.write_text(json.dumps({"format_version": 1, "files": written}))
+        for file in older[: 1 - _KEPT_PIPELINE_RUNS]:
+            for name in json.loads(file.read_text())["files"]:
+                (run.pipeline / name).unlink(missing_ok=True)
+                with contextlib.suppress(OSError):
+                    for parent in Path(name).parents[:-1]:
+                        (run.pipeline / parent).rmdir()
+            file.unlink()

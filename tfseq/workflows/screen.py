@@ -1,0 +1,35 @@
+"""Looks at a run's events through the live model's eyes, before any training."""
+
+from tfseq.config import Config
+from tfseq.errors import ModelRefusedError, UpToDateError
+from tfseq.evaluation import gate
+from tfseq.evaluation.protocols import measure
+from tfseq.workflows import set_aside
+from tfseq.workflows.layout import Run
+from tfseq.workflows.outcome import Outcome
+from tfseq.workflows.prepare import Prepared, load_events
+from tfseq.workflows.release import MAX_VALIDATION_READS, live_ranker
+
+
+def screen(config: Config, prepared: Prepared) -> None:
+    """Raises if there is nothing to learn, or if the events are suspect. New ones are then set aside."""
+    run, plan = Run(config.output), prepared.plan
+    if plan.kind == "unchanged":
+        raise UpToDateError(plan.live)
+    if plan.live is None or config.gate.accept_events:
+        return
+    evaluation, suspicions = None, plan.suspicions
+    if plan.recorded and not suspicions:
+        events = prepared.screened
+        ranks = measure({"model": live_ranker(run, events)}, events, max_reads=MAX_VALIDATION_READS)
+        evaluation = ranks.evaluation()
+        suspicions = gate.suspicions(ranks, plan.recorded, config.gate.suspect_share, is_unseen=plan.kind == "new")
+    if not suspicions:
+        return
+    advice = "Mend the log"
+    if plan.kind == "new" and plan.learnt.new_after is not None:
+        count = set_aside.add(run, set_aside.left_out(run, load_events(config)), plan.learnt.new_after)
+        advice = f"The {count:,} new events are set aside, and later runs go on without them"
+    objections = [f"{'; '.join(suspicions)}. {advice}. If they are right, run once with --set gate.accept_events=true"]
+    Outcome.of(config, prepared.facts, objections, evaluation).write(run)
+    raise ModelRefusedError(f"the events are suspect, so no model was trained: {objections[0]}.")
