@@ -97,7 +97,11 @@ def test_init_keeps_odd_names_as_text_and_never_overwrites(command, tmp_path):
 def test_demo_without_tfx_takes_the_train_route(tmp_path):
     program = "import sys; sys.modules['tfx'] = None; from tfseq.cli import main; main()"
     result = subprocess.run(
-        [sys.executable, "-c", program, "demo"], cwd=tmp_path, capture_output=True, text=True, check=True
+        [sys.executable, "-c", program, "demo", "--set=model.n_sample=64", "--set=model.units=32"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
     )
     assert "TFX is not installed" in result.stdout
     assert "after tents-3: tents-4" in result.stdout

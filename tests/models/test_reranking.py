@@ -62,14 +62,14 @@ def test_the_head_is_fitted_on_sessions_that_neither_the_gru_nor_the_counts_have
     untouched = model.item_space.table.numpy()[late]
 
     def look(head, ranker, unseen, seed):
-        seen.update(row=model.item_space.table.numpy()[late], counted=head.counts.clicks, unseen=unseen)
+        seen.update(row=model.item_space.table.numpy()[late], counted=head.counts().clicks, unseen=unseen)
 
     monkeypatch.setattr(head_training, "fit_head", look)
     history = model.fit(sessions, epochs=5, verbose=0, validation_data=shop.validation)
     np.testing.assert_allclose(seen["row"], untouched, rtol=1e-6)
     unseen_clicks = np.bincount(seen["unseen"].items, minlength=len(seen["counted"]))
     np.testing.assert_array_equal(seen["counted"] + unseen_clicks, sessions.vocabulary.counts)
-    assert (seen["counted"][late], unseen_clicks[late], model.head.counts.clicks[late]) == (0, 50, 50)
+    assert (seen["counted"][late], unseen_clicks[late], model.head.counts().clicks[late]) == (0, 50, 50)
     assert not np.allclose(model.item_space.table.numpy()[late], untouched)
     assert history.epoch == list(range(len(history.history["val_mrr"])))
     with pytest.raises(InputError, match="on a new model"):
@@ -81,7 +81,7 @@ def test_a_log_too_short_for_a_head_trains_the_gru_and_further_sessions_are_coun
     model = GRU4Rec(sessions.vocabulary, **SMALL)
     for given_sessions, clicks in ((sessions, 40), (sessions, 40), (sessions.take(np.arange(2)), 42)):
         model.fit(given_sessions, epochs=2, verbose=0)
-        assert model.head.counts.clicks.tolist() == [clicks] * 3
+        assert model.head.counts().clicks.tolist() == [clicks] * 3
     assert Recommender(model).recommend(["b"], exclude=["b"]).items[0] == "c"
 
 

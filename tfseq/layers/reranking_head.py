@@ -1,7 +1,6 @@
 """Adds to the GRU's score what a GRU cannot hold: repeats, what is popular now, and what is clicked with what."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,15 +30,17 @@ class RerankingHead(CandidateHead):
         # The GRU's optimiser leaves it alone.
         self.trainable = False
         self.counted = replace(Sessions.from_lists([]), ids=ids)
+        self._counts: ClickCounts | None = None
 
     def count(self, sessions: Sessions) -> None:
         """From now on, the counts are those of `sessions`, whose items are indices into `ids`."""
         self.counted = sessions.newest_events(sessions.items != UNKNOWN, COUNTED_CLICKS)
-        self.__dict__.pop("counts", None)
+        self._counts = None
 
-    @cached_property
     def counts(self) -> ClickCounts:
-        return ClickCounts.of(self.counted)
+        # No property, since Keras reads every attribute when it saves or loads.
+        self._counts = self._counts or ClickCounts.of(self.counted)
+        return self._counts
 
     def adapt(self, features: Features) -> None:
         self._scale_to(np.ma.array(np.reshape(features.candidates, (-1, len(COLUMNS)))), 0.05)

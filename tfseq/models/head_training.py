@@ -37,7 +37,7 @@ def fit_head(head: RerankingHead, ranker: Callable[[], RerankingRanker], unseen:
     if not len(head.counted):
         return
     # As for a served model, items that it has never counted are unknown.
-    unseen = unseen.filter_events((unseen.items != UNKNOWN) & (head.counts.clicks[unseen.items] > 0))
+    unseen = unseen.filter_events((unseen.items != UNKNOWN) & (head.counts().clicks[unseen.items] > 0))
     targets = unseen.target_events()
     targets = targets[unseen.positions[targets] > 0][-MOST_CLICKS:]
     if len(targets) < LEAST_CLICKS:

@@ -16,7 +16,7 @@ class RerankingRanker(IncrementalRanker):
 
     def __init__(self, model: RecurrentModel, head: RerankingHead) -> None:
         super().__init__(model, SHORTLIST, min(WINDOW, model.max_history))
-        self.features, self._head = SessionFeatures(model.item_matrix().numpy(), head.counts), lambda: head
+        self.features, self._head = SessionFeatures(model.item_matrix().numpy(), head.counts()), lambda: head
         # Traced once, however many signatures call it.
         self._score_lists = tf.function(self._through_head, autograph=False, reduce_retracing=True)
 
