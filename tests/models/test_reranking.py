@@ -72,8 +72,11 @@ def test_the_head_is_fitted_on_sessions_that_neither_the_gru_nor_the_counts_have
     assert (seen["counted"][late], unseen_clicks[late], model.head.counts().clicks[late]) == (0, 50, 50)
     assert not np.allclose(model.item_space.table.numpy()[late], untouched)
     assert history.epoch == list(range(len(history.history["val_mrr"])))
-    with pytest.raises(InputError, match="on a new model"):
-        model.fit(sessions, verbose=0)
+    with pytest.warns(UserWarning, match="fit a new model"):
+        model.fit(sessions, epochs=5, verbose=0)
+    for wrong in ({"epochs": 0}, {"initial_epoch": 2}):
+        with pytest.raises(InputError, match="no initial_epoch"):
+            model.fit(sessions, **wrong)
 
 
 def test_a_log_too_short_for_a_head_trains_the_gru_and_further_sessions_are_counted_once():

@@ -73,6 +73,17 @@ def test_a_file_loaded_twice_and_a_few_new_events_are_nothing_to_do(folder, days
     with pytest.raises(UpToDateError, match="Version 1 stays live"):
         run(folder)
     assert plan(folder, "model.epochs=5").kind == "changed"
+    days[2].assign(session_id=-np.arange(1, 1 + len(days[2]))).to_csv(folder / "days/single_clicks.csv", index=False)
+    prepared = prepare(load_config(folder / "config.yaml"))
+    assert prepared.split.digest() == read_manifest(folder / "run/serving/1")["data_digest"]
+
+
+def test_a_quiet_day_alone_in_the_folder_replaces_no_model(folder, days):
+    days[1][:150].to_csv(folder / "days/old.csv", index=False)
+    with pytest.raises(UpToDateError):
+        run(folder)
+    with pytest.raises(ModelRefusedError, match="only 150 events"):
+        run(folder, "model.epochs=5")
 
 
 @pytest.mark.parametrize("spoiler", SPOILERS)

@@ -87,6 +87,8 @@ class Log:
         else:
             is_held = self.times >= cut_time(self.times[sessions.target_events()], share, max_targets, after)
         split = Split(_with_targets(sessions.filter_events(~is_held)), self.targets_where(is_held))
+        if after is not None and not len(split.train):
+            raise InputError(f"{self.summary.source}: all its events have one time. Keep some earlier days in it.")
         if not (len(split.train) and len(split.validation)):
             raise InputError(
                 f"{self.summary.source}: its {sessions.target_count} next clicks cannot be split by time into "

@@ -10,6 +10,8 @@ ROUNDING = 1e-6
 _STANDARD_ERRORS = 3
 # New events are screened in parts, so that a bad day cannot hide among good ones.
 _SCREENED_PARTS, _LEAST_PART = 4, 1000
+# The spread of fewer says nothing about chance.
+_LEAST_SCREENED = 50
 
 Recorded = tuple[float, int]  # an MRR, and over how many predictions
 
@@ -58,6 +60,8 @@ def live_objections(ranks: Ranks, recorded: Recorded | None, max_drop: float) ->
 def suspicions(live: Ranks, recorded: Recorded, share: float, is_unseen: bool) -> list[str]:
     """Whether the live model does far worse on these events than it has recorded, or on unseen ones far better."""
     (figure, count), gains = recorded, live.gains("model")["mrr"]
+    if len(gains) < _LEAST_SCREENED:
+        return []
     for part in np.array_split(gains, np.clip(len(gains) // _LEAST_PART, 1, _SCREENED_PARTS)):
         found = f"the live model's MRR@{live.cutoff} on some of them is {part.mean():.4f}, against {figure:.4f} before"
         if _is_negative(part - share * figure, count):

@@ -1,6 +1,7 @@
 """The stages in which GRU4Rec learns. Its head needs clicks that the GRU has not seen, so the newest come last."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,7 @@ def learn(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
     older, newest = sessions.divided(min(int(share * sessions.target_count), head_training.MOST_CLICKS))
     if head is not None and model.optimizer.iterations > 0:
         if not head.is_adapted() and newest.target_count >= head_training.LEAST_CLICKS:
-            raise InputError("the head needs clicks that the GRU has not seen: call fit(sessions) on a new model")
+            warnings.warn("a head needs clicks that the GRU has not seen: fit a new model to get one", stacklevel=4)
         _train(model, sessions, epochs, fit)
         _count(head, sessions, sessions)
     elif head is None or newest.target_count < head_training.LEAST_CLICKS:
@@ -78,6 +79,8 @@ def through_keras(
     model: "GRU4Rec", sessions: Sessions, epochs: int | None = None, callbacks: Any = None, **options: Any
 ) -> keras.callbacks.History:
     """`learn`, with the caller's `options` and `callbacks` in every stage's `fit`, and one history of them all."""
+    if options.get("initial_epoch") or (epochs is not None and epochs < 1):
+        raise InputError("with sessions, fit takes 1 or more epochs and no initial_epoch: pass model.batches(sessions)")
     history = keras.callbacks.History()
     history.set_model(model)
     history.on_train_begin()

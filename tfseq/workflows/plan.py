@@ -11,7 +11,7 @@ from tfseq.export.versions import read_manifest
 from tfseq.workflows.layout import Run
 
 # Fewer can judge nothing, and wait for the next run.
-LEAST_NEW_EVENTS = 100
+_LEAST_NEW_TARGETS = 200
 _PATHS = ("events", "test_events", "articles", "vectors")
 _MAX_GROWTH = 1.5
 _MAX_RISE_IN_REPEATS = 0.25
@@ -65,12 +65,17 @@ def plan_for(config: Config, log: Log) -> Plan:
     is_new = (log.times > old.last_time) & has_global_time
     is_split_by_time = config.data.protocol != "paper" and config.model.usual_protocol != "paper"
     is_split_by_time &= log.summary.time_kind == "clock" or not config.model.reads_news
-    if is_new.sum() >= LEAST_NEW_EVENTS and is_split_by_time:
+    has_enough = (is_new & (log.all_sessions.positions > 0)).sum() >= _LEAST_NEW_TARGETS
+    if has_enough and is_split_by_time:
         is_warm = config.upkeep.warm_start and is_same_model and not config.gate.accept_events
         learnt = replace(learnt, new_after=old.last_time, is_warm=is_warm and run.keras_file(live).is_file())
         return replace(plan, kind="new", learnt=learnt, suspicions=_repeat_suspicions(log, is_new))
-    if settings == old_settings and is_new.sum() < LEAST_NEW_EVENTS and log.where(~is_new).digest() == old.digest:
-        return replace(plan, kind="unchanged", learnt=old)
+    if settings == old_settings and not has_enough:
+        if log.where(~is_new).digest() == old.digest:
+            return replace(plan, kind="unchanged", learnt=old)
+        # Old files have been removed, which teaches nothing.
+        if has_global_time and learnt.first_time > old.first_time and learnt.last_time >= old.last_time:
+            return replace(plan, kind="unchanged")
     if learnt.digest == old.digest and is_split_by_time:
         # The slice that the recorded figure is of.
         return replace(plan, learnt=replace(learnt, new_after=old.new_after))
@@ -99,6 +104,8 @@ def _repeat_suspicions(log: Log, is_new: np.ndarray) -> list[str]:
 def _size_suspicions(now: Learnt, old: Learnt, old_events: int) -> list[str]:
     if now.last_time < old.last_time:
         return ["the log ends before the newest event that the live model has learnt from"]
+    if now.events < old.events / 2:
+        return [f"the log has only {now.events:,} events, where the live model's had {old.events:,}"]
     if now.first_time >= old.first_time and old_events > _MAX_GROWTH * old.events:
         return [f"the log has {old_events:,} events where it had {old.events:,}, as if it were loaded twice"]
     return []

@@ -82,7 +82,8 @@ def prepare(config: Config) -> Prepared:
     if not config.gate.accept_events:
         log = set_aside.left_out(Run(config.output), log)
     of_its_kind = _prepare_news if config.model.reads_news else _prepare_sessions
-    prepared = of_its_kind(config, log, test_log, plan_for(config, log))
+    plan = plan_for(config, log)
+    prepared = of_its_kind(config, log.where(log.times <= plan.learnt.last_time, "too_few_to_judge"), test_log, plan)
     if prepared.test is not None and not (prepared.test.lengths > np.maximum(prepared.test.context, 1)).any():
         raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
     return prepared
