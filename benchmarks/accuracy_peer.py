@@ -20,6 +20,8 @@ import gru4rec_pytorch  # noqa: E402
 
 MEASURED_EPOCHS, CUTOFF = (1, 2, 3, 5, 10), 20
 train, test = (pd.read_csv(f"{folder}/{part}.tsv.gz", sep="\t") for part in ("train", "test"))
+# Its logQ table fails to build unless some item has the id 0.
+train, test = (part.assign(ItemId=part.ItemId - train.ItemId.min()) for part in (train, test))
 gru, epoch_seconds = gru4rec_pytorch.GRU4Rec(device=torch.device("cpu")), []
 
 

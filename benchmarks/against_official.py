@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from matplotlib import pyplot
+from matplotlib import pyplot, ticker
 
 import tfseq
 from benchmarks.accuracy import as_text, headline
@@ -45,8 +45,8 @@ def plot(lines: dict[str, list[Point]], title: str, file: Path) -> None:
         for name, points in lines.items():
             axis.plot([each["seconds"] for each in points], [100 * each[key] for each in points], "o-", label=name)
         axis.set(xscale="log", xlabel="Training, in seconds", ylabel=f"{label}, in percent")
-        axis.xaxis.set_major_formatter("{x:g}")
-        axis.grid(alpha=0.3, which="both")
+        axis.xaxis.set(major_locator=ticker.LogLocator(subs=[1, 2, 5]), major_formatter="{x:g}", minor_formatter="")
+        axis.grid(alpha=0.3)
     axes[0].legend()
     figure.suptitle(title)
     figure.savefig(file, dpi=90)

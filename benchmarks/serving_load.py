@@ -104,10 +104,10 @@ def soak(serving: Path, requests: list[bytes], rate: float, minutes: float) -> N
             print(f"newest {number}, live {live}, {int(memory) / 1024:,.0f} MB: {result}", flush=True)
 
 
-def prepare(data: Path, serving: Path) -> list[list[str]]:
+def prepare(data: Path, serving: Path, rerank: bool) -> list[list[str]]:
     from benchmarks.serving_requests import export_diginetica, real_histories
 
-    export_diginetica(data, serving / "1")
+    export_diginetica(data, serving / "1", rerank=rerank)
     return real_histories(data)
 
 
@@ -118,11 +118,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4, help="at each rate")
     parser.add_argument("--minutes", type=float, default=10, help="of the soak")
     parser.add_argument("--rate", type=float, default=500, help="of the soak")
+    parser.add_argument("--no-head", action="store_true", help="serve the GRU alone")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         # TensorFlow stays out of the process that makes the load.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            histories = pool.apply(prepare, (arguments.data, Path(folder)))
+            histories = pool.apply(prepare, (arguments.data, Path(folder), not arguments.no_head))
         rows = ([{"history": "\t".join(history)}] for history in histories)
         requests = [wire.encode({"name": "tfseq"}, "serving_default", row) for row in rows]
         gc.freeze()

@@ -64,7 +64,7 @@ class SessionFeatures(tf.Module):
         def keep(values: np.ndarray | tf.Tensor) -> tf.Variable:
             return tf.Variable(values, trainable=False)
 
-        # At half the bytes, a million items still fit in 2 GB.
+        # In bfloat16, a million items take 400 MB less.
         self.vectors = keep(tf.concat([tf.cast(part, tf.bfloat16) for part in (item_matrix, around)], 1))
         nearby = graph @ counts.item_columns[:, np.isin(ITEM_COLUMNS, _NEARBY)] / (graph.sum(axis=1)[:, None] + 1e-9)
         self.items = keep(np.c_[counts.item_columns, nearby, np.einsum("ij,ij->i", around, item_matrix)])

@@ -50,3 +50,9 @@ def test_a_news_run_answers_and_refreshes(tmp_path):
     for recommender in (from_keras, Recommender.load(run / "serving/1"), Recommender.load(run / "serving/2")):
         answer = recommender.recommend(stored["history"], 3)
         assert (answer.items, answer.scores) == (stored["items"], pytest.approx(stored["scores"], abs=1e-4))
+
+
+def test_gru4rec_with_its_head():
+    stored = json.loads((V2 / "reranking.json").read_text())
+    answer = Recommender(keras.saving.load_model(V2 / "reranking.keras")).recommend(stored["history"], 3)
+    assert (answer.items, answer.scores) == (stored["items"], pytest.approx(stored["scores"], abs=1e-2))

@@ -56,9 +56,7 @@ class News(Sessions):
         items = np.append(indices_in(articles.ids, reads.ids), np.int32(UNKNOWN))[reads.items]
         parts = (articles.ids, items, reads.lengths, reads.context)
         news = cls(*parts, articles=articles, readers=readers, times=times, settings=settings)
-        is_first = np.zeros(len(items), bool)
-        is_first[np.unique(reads.owners * (len(articles) + 1) + items, return_index=True)[1]] = True
-        news = news.filter_events(is_first & (items != UNKNOWN))
+        news = news.filter_events(~news.is_repeat() & (items != UNKNOWN))
         return news.take(news.lengths > 0)
 
     @classmethod

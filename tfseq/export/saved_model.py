@@ -42,7 +42,7 @@ def export_refreshed(model: Model, served: Path, folder: Path) -> None:
         export_model(model, folder, manifest)
         return
     ranker = model.ranker()
-    tensors = read_variables(served, leaving_out=(state := ranker.state())) | state
+    tensors = dict(read_variables(served, leaving_out=(state := ranker.state()))) | state
     with atomically(folder) as draft:
         shutil.copytree(served, draft, ignore=shutil.ignore_patterns("variables.*", "fingerprint.pb"))
         names, values = list(tensors), list(tensors.values())

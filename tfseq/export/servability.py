@@ -70,7 +70,7 @@ def _without_gpu_kernel(nodes: list[Any]) -> list[str]:
 
 
 def weight_objections(folder: Path) -> list[str]:
-    arrays = (np.asarray(values) for values in read_variables(folder).values())
+    arrays = (np.asarray(values) for _, values in read_variables(folder))
     if all(np.isfinite(values).all() for values in arrays if values.dtype.kind == "f"):
         return []
     return ["its weights are not all finite. Lower model.learning_rate"]

@@ -1,6 +1,6 @@
 """An export as TF Serving runs it: a graph in a session, with no Python objects rebuilt."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,7 @@ class SessionModel:
         self._session.close()
 
 
-def read_variables(folder: Path, leaving_out: Container[str] = ()) -> dict[str, Any]:
-    """An export's checkpoint, by key."""
+def read_variables(folder: Path, leaving_out: Container[str] = ()) -> Iterator[tuple[str, Any]]:
+    """An export's checkpoint, a key and its values at a time."""
     reader = tf.train.load_checkpoint(str(folder / VARIABLES))
-    return {key: reader.get_tensor(key) for key in reader.get_variable_to_shape_map() if key not in leaving_out}
+    return ((key, reader.get_tensor(key)) for key in reader.get_variable_to_shape_map() if key not in leaving_out)

@@ -79,8 +79,10 @@ def _load(folder: Path, stamp: Stamp) -> Version:
     # A batch runs on its caller's thread alone: at these sizes, waking others costs more than they save.
     config = tf.compat.v1.ConfigProto(inter_op_parallelism_threads=-1, intra_op_parallelism_threads=1)
     config.gpu_options.allow_growth = True
-    model = SessionModel(folder, config)
+    # One after the other, so that the weights are never held twice.
     objections = servability.weight_objections(folder)
+    _return_memory()
+    model = SessionModel(folder, config)
     if (folder / WARM_UP).exists():
         objections += servability.warm_up_objections(model, folder)
     if objections:
