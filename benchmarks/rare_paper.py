@@ -75,7 +75,8 @@ def main() -> None:
             heading: {"RARE" if row == "model" else row: (ranks, row) for row in group}
             for heading, group in groups.items()
         }
-        panels["Cold start"] = {label: (part, "model") for label, part in ({"all": ranks} | ranks.slices).items()}
+        cold = {label: part for label, part in ranks.slices.items() if label.startswith("cold")}
+        panels["Cold start"] = {label: (part, "model") for label, part in ({"all": ranks} | cold).items()}
         plot(panels, f"RARE's original recipe on {name}", arguments.plots / f"rare-{name}.png")
 
 

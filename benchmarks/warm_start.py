@@ -8,14 +8,14 @@ import tfseq
 from benchmarks.sets import SETS
 from tfseq.data.log import Split
 from tfseq.evaluation.protocols import measure
-from tfseq.workflows.fit import recording_to
+from tfseq.models.fitting import Fit
 
 SLICES, SLICE_SHARE = 10, 0.03
 
 
 def run(model: tfseq.GRU4Rec | None, sessions: tfseq.Sessions, new_clicks: int) -> tuple[tfseq.GRU4Rec, float]:
     """Trains as a run does, first the judged model and then the final one. Returns that, and the seconds."""
-    started, fit = time.perf_counter(), recording_to([])
+    started, fit = time.perf_counter(), Fit()
     split = Split(*sessions.divided(sessions.target_count // 10 if model is None else new_clicks // 4))
     if model is None:
         model = tfseq.GRU4Rec.learn({"seed": 0}, split.train, split.train.vocabulary, fit)

@@ -9,7 +9,9 @@ from pathlib import Path
 from tfx import v1 as tfx
 
 from tfseq.config import load_config
+from tfseq.tfx.local import guarded
 from tfseq.tfx.pipeline import create_pipeline
 
 if __name__ == "__main__":
-    tfx.orchestration.LocalDagRunner().run(create_pipeline(load_config(Path(sys.argv[1]))))
+    with guarded(load_config(Path(sys.argv[1]))) as config:
+        tfx.orchestration.LocalDagRunner().run(create_pipeline(config))

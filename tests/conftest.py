@@ -1,14 +1,20 @@
 import asyncio
 import contextlib
+import fcntl
+import functools
+import io
 import os
+import shutil
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import hypothesis
 import pytest
 
 import tfseq
+from tfseq import cli
 from tfseq.data.demo import news_site, shop_log
 
 # Tests spend their time compiling, not in what is compiled. Commands that they start inherit this.
@@ -24,33 +30,61 @@ def shop():
 
 
 @pytest.fixture(scope="session")
-def trained(shop):
-    """Shared between tests: do not train it further."""
-    model = tfseq.GRU4Rec(shop.train.vocabulary, units=24, batch_size=16, n_sample=64, max_history=6, seed=1)
-    model.fit(model.batches(shop.train), epochs=5, shuffle=False, verbose=0)
-    return model
+def once(tmp_path_factory):
+    """Gives the folder of this name, which the first worker to ask for it fills."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
 
+    def folder(name, fill):
+        with (root / f"{name}.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (root / f"{name}.lock").stat().st_size:
+                (root / name).mkdir()
+                fill(root / name)
+                lock.write("filled")
+        return root / name
 
-@pytest.fixture(scope="session")
-def exported(trained, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("export")
-    tfseq.export_model(trained, folder)
     return folder
 
 
-@pytest.fixture(scope="session")
-def reranking(shop):
-    """With its head. Shared between tests: do not train it further."""
-    model = tfseq.GRU4Rec(shop.train.vocabulary, units=8, batch_size=16, n_sample=32, max_history=6, seed=1)
-    model.fit(shop.train, verbose=0)
-    return model
+def shared_model(once, name, train):
+    """Shared between tests: do not train or refresh it."""
+    folder = once(name, lambda folder: train().save(folder / "model.keras"))
+    import keras
+
+    return keras.saving.load_model(folder / "model.keras", {"GRU4Rec": tfseq.GRU4Rec, "RARE": tfseq.RARE})
 
 
 @pytest.fixture(scope="session")
-def reranking_exported(reranking, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reranking")
-    tfseq.export_model(reranking, folder)
-    return folder
+def trained(once, shop):
+    def train():
+        model = tfseq.GRU4Rec(shop.train.vocabulary, units=24, batch_size=16, n_sample=64, max_history=6, seed=1)
+        model.fit(model.batches(shop.train), epochs=5, shuffle=False, verbose=0)
+        return model
+
+    return shared_model(once, "trained", train)
+
+
+@pytest.fixture(scope="session")
+def exported(once, trained):
+    return once("export", functools.partial(tfseq.export_model, trained))
+
+
+@pytest.fixture(scope="session")
+def reranking(once, shop):
+    """With its head."""
+
+    def train():
+        model = tfseq.GRU4Rec(shop.train.vocabulary, units=8, batch_size=16, n_sample=32, max_history=6, seed=1)
+        model.fit(shop.train, verbose=0)
+        return model
+
+    return shared_model(once, "reranking", train)
+
+
+@pytest.fixture(scope="session")
+def reranking_exported(once, reranking):
+    return once("reranking_export", functools.partial(tfseq.export_model, reranking))
 
 
 @pytest.fixture(scope="session")
@@ -66,18 +100,18 @@ def news(site):
 
 
 @pytest.fixture(scope="session")
-def rare(news):
-    """Shared between tests: do not train or refresh it."""
-    model = tfseq.RARE(news.train, history_length=3, units=8, seed=0)
-    model.fit(model.batches(news.train), epochs=3, shuffle=False, verbose=0)
-    return model
+def rare(once, news):
+    def train():
+        model = tfseq.RARE(news.train, history_length=3, units=8, seed=0)
+        model.fit(model.batches(news.train), epochs=3, shuffle=False, verbose=0)
+        return model
+
+    return shared_model(once, "rare", train)
 
 
 @pytest.fixture(scope="session")
-def rare_exported(rare, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("rare")
-    tfseq.export_model(rare, folder)
-    return folder
+def rare_exported(once, rare):
+    return once("rare_export", functools.partial(tfseq.export_model, rare))
 
 
 @pytest.fixture(scope="session")
@@ -103,12 +137,47 @@ def write_project():
 
 
 @pytest.fixture(scope="session")
-def command():
-    """Runs the real command line."""
+def project(once, write_project, spawn):
+    """The config of a finished `tfseq train`, with what that printed in said.txt. Copy the folder to change it."""
+
+    def train(folder):
+        result = spawn("train", write_project(folder))
+        assert result.returncode == 0, result.stderr
+        (folder / "said.txt").write_text(result.stdout + result.stderr)
+
+    return once("project", train) / "config.yaml"
+
+
+@pytest.fixture
+def project_copy(project, tmp_path):
+    return shutil.copytree(project.parent, tmp_path / "copy") / "config.yaml"
+
+
+@pytest.fixture(scope="session")
+def spawn():
+    """Runs the command line in a process of its own."""
 
     def run(*arguments, cwd=None):
         words = [sys.executable, "-m", "tfseq", *map(str, arguments)]
         return subprocess.run(words, capture_output=True, text=True, cwd=cwd, check=False)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def command():
+    """As `spawn`, in this process, which has imported TensorFlow already. Progress lines are not kept."""
+
+    def run(*arguments, cwd="."):
+        with (
+            mock.patch("sys.argv", ["tfseq", *map(str, arguments)]),
+            contextlib.chdir(cwd),
+            contextlib.redirect_stdout(io.StringIO()) as stdout,
+            contextlib.redirect_stderr(io.StringIO()) as stderr,
+            pytest.raises(SystemExit) as end,
+        ):
+            cli.main()
+        return subprocess.CompletedProcess(arguments, end.value.code, stdout.getvalue(), stderr.getvalue())
 
     return run
 

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
+import pytest
 from pyarrow import csv
 
 from tfseq.data.demo import news_site, shop_log
@@ -23,6 +25,15 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys, start_server):
             program = program.replace("127.0.0.1:8500", start_server(Path("runs/notebook").absolute()).grpc_address)
         exec(program, {})
     assert "['tents-" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["gru4rec", "rare"])
+def test_a_notebook_runs_and_its_model_beats_the_baseline(name, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    nbformat.validate(notebook := nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4))
+    exec("\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code"), {})
+    model, baseline = re.search(r"\nmodel +(\S+).*\n\w+ +(\S+)", capsys.readouterr().out).groups()
+    assert float(model) > float(baseline)
 
 
 def test_the_config_reference_is_current():

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfseq.client import AsyncClient as AsyncClient
     from tfseq.client import Client as Client
-    from tfseq.data.log import read_log as read_log
+    from tfseq.data.load import read_log as read_log
     from tfseq.data.news import read_news as read_news
     from tfseq.data.sessions import Sessions as Sessions
     from tfseq.data.vocabulary import Vocabulary as Vocabulary
@@ -29,7 +29,7 @@ _MODULES = {
     "AsyncClient": "client",
     "ModelRefusedError": "errors",
     "ServingError": "errors",
-    "read_log": "data.log",
+    "read_log": "data.load",
     "read_news": "data.news",
     "Sessions": "data.sessions",
     "Vocabulary": "data.vocabulary",

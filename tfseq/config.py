@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
-import yaml
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from tfseq import remote, yaml_text
 from tfseq.data.settings import NewsSettings
 from tfseq.errors import InputError
 from tfseq.recipes import MODEL_SETTINGS, GRU4RecSettings, ModelSettings
@@ -15,6 +15,8 @@ from tfseq.settings import Settings
 
 
 def _from_config_folder(path: Path, info: pydantic.ValidationInfo) -> Path:
+    if isinstance(path := remote.located(path), remote.Url):
+        return path
     return Path(info.context or ".", path.expanduser()).absolute()
 
 
@@ -59,7 +61,7 @@ class UpkeepSettings(Settings):
 def _of_its_type(values: Any) -> Any:
     if not isinstance(values, dict):
         return values
-    kind = MODEL_SETTINGS.get(str(values.get("type", "gru4rec")))
+    kind = MODEL_SETTINGS.get(str(values.get("type", "gru4rec")).lower())
     if kind is None:
         raise ValueError(f"type must be one of {', '.join(MODEL_SETTINGS)}, not {values['type']!r}")
     return kind.model_validate(values)
@@ -72,38 +74,35 @@ class Config(Settings):
     upkeep: UpkeepSettings = UpkeepSettings()
     output: ConfigPath
     """The folder that the run writes to."""
+    strategy: Literal["one", "mirrored"] = "one"
+    """Whether a run trains on one device, or under `tf.distribute` on all the GPUs of its machine."""
 
     @pydantic.model_validator(mode="after")
-    def _check_articles(self) -> Self:
+    def _check_combination(self) -> Self:
         if self.model.reads_news and not self.data.articles:
             raise ValueError(f"the model {self.model.type!r} needs the articles. Set data.articles")
         given = [name for name in ("articles", "vectors", "protocol", "live_hours") if getattr(self.data, name)]
         if given and not self.model.reads_news:
             raise ValueError(f"the model {self.model.type!r} takes no data.{given[0]}. Remove it, or set model.type")
+        if isinstance(self.output, remote.Url) and self.output.is_relative_to(self.data.events):
+            raise ValueError("a remote output must lie outside data.events")
         return self
-
-
-class _StrictLoader(yaml.SafeLoader):
-    """Refuses a key that is given twice; YAML would silently keep the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
 
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     """Reads a YAML config, then applies `overrides` of the form `key.path=value`."""
+    return Config.parse(apply_overrides(read_values(path), overrides), str(path), context=path.parent)
+
+
+def read_values(path: Path) -> dict[str, Any]:
     try:
-        values = yaml.load(path.read_bytes(), _StrictLoader)
-    except (OSError, yaml.YAMLError, RecursionError) as error:
+        with path.open("rb") as file:
+            values = yaml_text.parse(file.read(yaml_text.MAX_BYTES + 1))
+    except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read as a YAML config: {error}") from error
     if not isinstance(values, dict):
         raise InputError(f"{path}: this is not a config. `tfseq init LOG` writes one for a click log.")
-    return Config.parse(apply_overrides(values, overrides), str(path), context=path.parent)
+    return values
 
 
 def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
@@ -111,7 +110,7 @@ def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[st
         path, is_assignment, text = override.partition("=")
         if not is_assignment:
             raise InputError(f"--set {override}: write it as key.path=value, such as model.epochs=2")
-        *sections, key = path.strip().split(".")
+        *sections, key = map(yaml_text.plain_key, path.split("."))
         section = values
         for name in sections:
             if not isinstance(section.get(name), dict):
@@ -126,6 +125,6 @@ def _parse_value(text: str) -> Any:
     if text.strip() != "null" and not text.lstrip().startswith(("[", "{")):
         return text
     try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
+        return yaml_text.parse(text.encode(errors="replace"))
+    except ValueError as error:
         raise InputError(f"--set: {text!r} is not a valid list or mapping") from error

@@ -32,9 +32,9 @@ class ModelRefusedError(TfseqError):
 
 
 class UpToDateError(TfseqError):
-    """A run has nothing to learn. That is no failure."""
+    """A run has nothing to learn. That is no failure. Its argument is the live version."""
 
     exit_code = 0
 
-    def __init__(self, version: int | None) -> None:
-        super().__init__(f"Nothing to do: too few new events and no changed setting. Version {version} stays live.")
+    def __str__(self) -> str:
+        return f"Nothing to do: too few new events and no changed setting. Version {self.args[0]} stays live."

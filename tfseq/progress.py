@@ -10,7 +10,7 @@ _SECONDS_BETWEEN_LINES = 10
 class Progress:
     """Says how far a task is, but only now and then, so that short tasks stay silent."""
 
-    def __init__(self, task: str, total: int) -> None:
+    def __init__(self, task: str, total: int | None) -> None:
         self._task, self._total, self._done = task, total, 0
         self._last_line = time.monotonic()
         self._first: tuple[float, int] | None = None
@@ -20,8 +20,12 @@ class Progress:
         now = time.monotonic()
         # The first step may hold a compilation, so the pace is taken from its end.
         started, done_then = self._first = self._first or (now, self._done)
-        if now - max(self._last_line, started) >= _SECONDS_BETWEEN_LINES and done_then < self._done < self._total:
-            self._last_line = now
+        if now - max(self._last_line, started) < _SECONDS_BETWEEN_LINES:
+            return
+        self._last_line = now
+        if self._total is None:
+            logger.info("  %s: %s done", self._task, f"{self._done:,}")
+        elif done_then < self._done < self._total:
             seconds_left = (now - started) * (self._total - self._done) / (self._done - done_then)
             logger.info("  %s: %.0f%%, about %.0f s left", self._task, 100 * self._done / self._total, seconds_left)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from tfseq import official_parameters
 from tfseq.errors import InputError
 from tfseq.settings import Settings
 
@@ -62,6 +63,10 @@ RARE_RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
+def _around(size: int, most: int = 4096) -> tuple[int, int]:
+    return max(size // 2, 1), max(min(2 * size, most), size)
+
+
 class ModelSettings(Settings):
     """A recipe, and any settings that differ from it. Its class says what data the model takes."""
 
@@ -80,7 +85,21 @@ class ModelSettings(Settings):
     def _fill_from_recipe(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
-        return {**cls.recipes.get(str(values.get("recipe", "default")), {}), **values}
+        values = cls.spelt_out(values)
+        return {**cls.recipes.get(str(values.get("recipe", "default")).lower(), {}), **values}
+
+    @classmethod
+    def spelt_out(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """With the settings that any shorthand among them stands for."""
+        return dict(values)
+
+    def seeded(self) -> dict[str, Any]:
+        """The arguments of a run's model."""
+        return self.model_dump() | {"seed": self.seed or 0}
+
+    def search_space(self) -> dict[str, tuple[float, float]]:
+        """The least and the most that `tfseq tune` tries for some settings. They lie around the present values."""
+        return {}
 
     @property
     def usual_protocol(self) -> str | None:
@@ -98,6 +117,8 @@ class GRU4RecSettings(ModelSettings):
     """The kind of model."""
     recipe: Literal["default", "paper-2016", "paper-2018"] = "default"
     """Gives the value of every setting that is left out."""
+    parameters: str | None = Field(default=None, exclude=True)
+    """A parameter string of the official GRU4Rec. It stands for `paper-2018` with its settings and defaults."""
     input: Literal["one-hot", "separate", "shared"] = "shared"
     """How a click enters the GRU: as 1-of-N, by its own embedding, or by its output vector."""
     embedding_size: PositiveInt | None = None
@@ -146,6 +167,18 @@ class GRU4RecSettings(ModelSettings):
     """Whether a small network scores the GRU's shortlist again, from repeats, popularity and co-clicks."""
     max_history: int = Field(default=200, ge=1, le=10_000)
     """A history is answered from this many of its newest known ids."""
+
+    @classmethod
+    def spelt_out(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        own = {name: value for name, value in values.items() if name != "parameters"}
+        return official_parameters.as_settings(str(values["parameters"])) | own if values.get("parameters") else own
+
+    def search_space(self) -> dict[str, tuple[float, float]]:
+        space = {"learning_rate": (self.learning_rate / 4, self.learning_rate * 4)}
+        space |= {name: (0.0, max(0.6, getattr(self, name))) for name in ("dropout_embed", "dropout_hidden")}
+        if self.n_sample:
+            space["sample_alpha"] = (0.0, max(1.0, self.sample_alpha))
+        return space | ({"units": _around(self.units[0])} if len(self.units) == 1 else {})
 
     @pydantic.field_validator("units", mode="before")
     @classmethod
@@ -210,6 +243,10 @@ class RARESettings(ModelSettings):
     @property
     def usual_protocol(self) -> str | None:
         return "paper" if self.recipe == "original" else None
+
+    def search_space(self) -> dict[str, tuple[float, float]]:
+        space = {"learning_rate": (self.learning_rate / 4, self.learning_rate * 4), "units": _around(self.units)}
+        return space | {"history_length": _around(self.history_length, 200)}
 
     @property
     def article_width(self) -> int:

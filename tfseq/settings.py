@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args, get_origin
 
 import pydantic
 
@@ -18,12 +18,19 @@ class Settings(pydantic.BaseModel):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, Mapping) else ():
+        if not isinstance(values, Mapping):
+            return values
+        for key in values:
             if key not in cls.model_fields:
                 close = difflib.get_close_matches(str(key).lower(), cls.model_fields, n=1)
                 hint = f"Did you mean {close[0]!r}?" if close else f"Known: {', '.join(cls.model_fields)}."
                 raise ValueError(f"unknown setting {key!r}. {hint}")
-        return values
+        return {key: value.lower() if cls._is_a_choice(key, value) else value for key, value in values.items()}
+
+    @classmethod
+    def _is_a_choice(cls, key: str, value: Any) -> bool:
+        kind = cls.model_fields[key].annotation
+        return isinstance(value, str) and Literal in map(get_origin, (kind, *get_args(kind)))
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], source: str, context: Any = None) -> Self:

@@ -2,39 +2,32 @@ import json
 import subprocess
 import sys
 
+import keras
 import pandas as pd
 import pytest
+from sklearn.metrics.pairwise import cosine_similarity
 
 from tfseq import Recommender
 from tfseq.config import load_config
 
 
-@pytest.fixture(scope="module")
-def project(tmp_path_factory, write_project, command):
-    config = write_project(tmp_path_factory.mktemp("cli"))
-    result = command("train", config)
-    assert result.returncode == 0, result.stderr
-    return config, result
-
-
 def test_train_shows_our_lines_and_logs_the_libraries(project):
-    config, result = project
-    terminal = result.stdout + result.stderr
+    config, terminal = project, project.with_name("said.txt").read_text()
     assert "Recall@20" in terminal
     assert "serving/1" in terminal
     assert "TensorFlow" not in terminal
     assert "TensorFlow" in (config.parent / "run/tfseq.log").read_text()
 
 
-def test_evaluate_adds_the_baselines(project, command):
-    config, _ = project
+def test_evaluate_adds_the_baselines(project_copy, command):
+    config = project_copy
     figures = json.loads(command("evaluate", config, "--json").stdout)["figures"]
     assert list(figures) == ["model", "popularity", "session popularity", "item-KNN", "session-KNN", "BPR-MF"]
     assert figures["model"] == json.loads((config.parent / "run/metrics.json").read_text())["test"]["figures"]["model"]
 
 
-def test_recommend_for_a_history_and_for_a_log(project, command, tmp_path):
-    config, _ = project
+def test_recommend_for_a_history_and_for_a_log(project_copy, command, tmp_path):
+    config = project_copy
     served = Recommender.load(config.parent / "run")
     answer = json.loads(command("recommend", config, "007", "NA", "-k", 3, "--json").stdout)
     assert (answer["items"], answer["status"]) == (served.recommend(["007", "NA"], 3).items, "ok")
@@ -60,9 +53,25 @@ def test_recommend_for_a_history_and_for_a_log(project, command, tmp_path):
     }
 
 
+def test_similar_items_go_by_cosine_and_obey_the_block_list(project_copy, command, tmp_path):
+    model = keras.saving.load_model(project_copy.parent / "run/models/1/model.keras")
+    ids, table = model.vocabulary.ids.to_pylist(), model.item_space.table.numpy()
+    cosines = pd.DataFrame(cosine_similarity(table), ids, ids)
+    blocked = cosines["007"].drop("007").idxmax()
+    (project_copy.parent / "run/blocked.json").write_text(json.dumps({"blocked": [blocked]}))
+    expected = {item: list(cosines[item].drop([item, blocked]).nlargest(3).index) for item in ids}
+    assert (
+        json.loads(command("recommend", project_copy, "007", "--similar", "-k3", "--json").stdout)["items"]
+        == expected["007"]
+    )
+    command("recommend", project_copy, "--similar", "-k3", "-o", tmp_path / "all.parquet")
+    assert pd.read_parquet(tmp_path / "all.parquet").groupby("like").item.agg(list).to_dict() == expected
+    assert "does not know the item '?'" in command("recommend", project_copy, "?", "--similar").stderr
+
+
 @pytest.mark.parametrize("name", ["train", "pipeline"])
-def test_bad_input_exits_2_and_changes_nothing(project, command, tmp_path, name):
-    config, _ = project
+def test_bad_input_exits_2_and_changes_nothing(project_copy, command, tmp_path, name):
+    config = project_copy
 
     def snapshot():
         return {path: path.stat().st_mtime_ns for path in config.parent.rglob("*")}
@@ -94,15 +103,12 @@ def test_init_keeps_odd_names_as_text_and_never_overwrites(command, tmp_path):
     assert command(*arguments, cwd=tmp_path).returncode == 2
 
 
-def test_demo_without_tfx_takes_the_train_route(tmp_path):
-    program = "import sys; sys.modules['tfx'] = None; from tfseq.cli import main; main()"
-    result = subprocess.run(
-        [sys.executable, "-c", program, "demo", "--set=model.n_sample=64", "--set=model.units=32"],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        check=True,
-    )
+def test_without_tfx_the_demo_takes_the_train_route_and_pipeline_says_what_to_do(tmp_path, command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tfx", None)
+    quick = ["n_sample=64", "units=32", "rerank=false", "gradient_steps=1"]
+    result = command("demo", *(f"--set=model.{setting}" for setting in quick), cwd=tmp_path)
+    refusal = command("pipeline", tmp_path / "tfseq-demo/config.yaml")
+    assert (refusal.returncode, "glibc 2.39" in refusal.stderr, "tfseq train" in refusal.stderr) == (2, True, True)
     assert "TFX is not installed" in result.stdout
     assert "after tents-3: tents-4" in result.stdout
 

@@ -16,9 +16,9 @@ QUICK = ["--set", "model.history_length=2", "--set", "model.units=4"]
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory, command):
+def demo(tmp_path_factory, spawn):
     folder = tmp_path_factory.mktemp("news")
-    result = command("demo", "--model", "rare", "-o", folder, *QUICK)
+    result = spawn("demo", "--model", "rare", "-o", folder, *QUICK)
     assert result.returncode == 0, result.stderr
     return folder, result
 
@@ -30,6 +30,9 @@ def test_the_demo_pushes_a_model_that_beats_trending(demo):
     assert "Evaluator" in metrics["seconds"]
     assert metrics["validation"]["figures"]["model"]["hr"] > metrics["validation"]["figures"]["trending"]["hr"] + 0.1
     assert "cold users" in (folder / "run/report.html").read_text()
+    sample = metrics["samples"][0]
+    assert (sum(sample["attention"][-2:]), any(sample["attention"][:-2])) == (pytest.approx(1, abs=1e-3), False)
+    assert sample["items"][0][1][:20] in (folder / "run/report.html").read_text()
     assert "after no click: " in result.stdout
 
 
@@ -66,6 +69,38 @@ def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, comman
     assert third.recommend(expired[:1], candidates=expired[1:2]).items == expired[1:2]
     assert not objections(folder / "run/serving/3")
     assert sorted(path.name for path in (folder / "run/serving").iterdir()) == ["1", "2", "3"]
+
+
+def test_a_bad_day_is_set_aside_and_a_good_one_brings_its_new_articles(demo, command, tmp_path):
+    folder = shutil.copytree(demo[0], tmp_path / "site")
+    reads, articles = pd.read_csv(folder / "reads.csv"), pd.read_csv(folder / "articles.csv")
+    # The last two days again, with articles and readers of their own.
+    day = reads[reads.timestamp > str(pd.Timestamp(reads.timestamp.max()) - pd.Timedelta(days=2))]
+
+    def later(times):
+        return pd.to_datetime(times) + pd.Timedelta(days=2)
+
+    new = articles[articles.article_id.isin(day.article_id)]
+    new = new.assign(article_id=new.article_id + "b", published=later(new.published))
+    pd.concat([articles, new]).to_csv(folder / "articles.csv", index=False)
+    day = day.assign(article_id=day.article_id + "b", timestamp=later(day.timestamp))
+
+    def run_with(ids):
+        pd.concat([reads, day.assign(article_id=ids)]).to_csv(folder / "reads.csv", index=False)
+        return command("train", folder / "config.yaml", *QUICK)
+
+    for ids, cause in (
+        ("n" + day.article_id, "known articles"),
+        (day.article_id.sample(frac=1, random_state=0).values, "mixed up"),
+    ):
+        result = run_with(ids)
+        assert (result.returncode, cause in result.stderr) == (3, True), result.stderr
+    result = run_with(day.article_id)
+    assert result.returncode == 0, result.stderr
+    figures = json.loads((folder / "run/metrics.json").read_text())["validation"]["figures"]
+    assert read_manifest(folder / "run/serving/2")["learnt"]["is_warm"]
+    assert figures["live"]["mrr"] > figures["trending"]["mrr"]
+    assert new.article_id.iloc[-1] in Recommender.load(folder / "run").recommend([], 1000).items
 
 
 def test_init_and_inspect_count_unknown_reads_and_duplicate_articles(command, tmp_path):

@@ -199,7 +199,7 @@ def test_other_bad_sources(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         read_log(tmp_path / "*.csv")
     with pytest.raises(InputError, match="nested"):
-        read_log(pa.table({"session": [1], "item": [[1, 2]], "time": [1]}))
+        read_log(pa.table({"session": [1], "item": [{"id": 2}], "time": [1]}))
     with pytest.raises(InputError, match="path or a"):
         read_log([1, 2])
     with pytest.raises(InputError, match=r"data\.time_format"):

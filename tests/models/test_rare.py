@@ -33,6 +33,8 @@ def test_predictions_and_training_match_the_authors_code(case):
     model, inputs = as_the_case_was_made(case)
     assert model.count_params() == case["parameters"]
     np.testing.assert_allclose(model(inputs)[:, 0], case["probabilities"], atol=1e-5, rtol=0)
+    # Compiling takes most of the time, so one case stands for all.
+    model.compile(run_eagerly=(case["cell"], case["tower_layers"]) != ("gru", 2))
     losses = model.fit(inputs, LABELS, batch_size=8, epochs=3, verbose=0).history["loss"]
     np.testing.assert_allclose(losses, case["adadelta_losses"], atol=1e-5, rtol=0)
 

@@ -2,17 +2,17 @@
 
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import tensorflow as tf
 
 from tfseq import Recommender
-from tfseq.config import load_config
 from tfseq.export.versions import read_manifest
-from tfseq.workflows.prepare import prepare
-from tfseq.workflows.train import train
 
-SECOND_RUN = ["gate.min_lift=0.9", "data.test_events=null", "data.events=days"]
+BEAM_RUNNER = Path(__file__).parents[2] / "pipelines/beam_runner.py"
 COMPONENTS = {
     *("ExampleGen", "StatisticsGen", "SchemaGen", "ExampleValidator", "Transform"),
     *("Trainer", "Evaluator", "ExportValidator", "Pusher", "Reporter"),
@@ -20,9 +20,9 @@ COMPONENTS = {
 
 
 @pytest.fixture(scope="module")
-def piped(tmp_path_factory, write_project, command):
+def piped(tmp_path_factory, write_project, spawn):
     config = write_project(tmp_path_factory.mktemp("pipeline"))
-    result = command("pipeline", config)
+    result = spawn("pipeline", config)
     assert result.returncode == 0, result.stderr
     run = config.parent / "run"
     return config, run, json.loads((run / "metrics.json").read_text()), result
@@ -69,23 +69,26 @@ def test_evaluator_measured_the_judged_model_click_by_click(piped):
     assert measured == pytest.approx(expected, abs=1e-6)
 
 
-def test_train_gives_the_same_model_without_tfx(piped):
-    config_file, run, metrics, _ = piped
-    config = load_config(config_file, ["output=direct"])
-    outcome = train(config, prepare(config))
-    assert outcome.test.figures == metrics["test"]["figures"]
-    assert outcome.validation.figures == metrics["validation"]["figures"]
-    assert read_manifest(config.output / "serving/1")["data_digest"] == read_manifest(run / "serving/1")["data_digest"]
+def test_train_gives_the_same_model_without_tfx(piped, project):
+    _, run, metrics, _ = piped
+    direct = json.loads((project.parent / "run/metrics.json").read_text())
+    assert [direct[part] for part in ("test", "validation", "samples")] == [
+        metrics[part] for part in ("test", "validation", "samples")
+    ]
+    assert len({read_manifest(each / "serving/1")["data_digest"] for each in (run, project.parent / "run")}) == 1
 
 
-def test_a_second_run_goes_on_from_the_live_model_and_evaluators_refusal_stops_its_push(piped, command):
+def test_a_second_run_on_beam_goes_on_from_the_live_model_and_evaluators_refusal_stops_its_push(piped, command):
     config, run, _, _ = piped
     assert "Nothing to do" in command("pipeline", config).stdout
     (days := config.parent / "days").mkdir()
     for name in ("clicks.csv", "test.parquet"):
         shutil.copy(config.parent / name, days)
-    result = command("pipeline", config, *(f"--set={each}" for each in SECOND_RUN))
-    assert "Continuing from version 1" in result.stderr
+    text = config.read_text().replace("clicks.csv, test_events: test.parquet", "days") + "gate: {min_lift: 0.9}"
+    (second := config.with_name("second.yaml")).write_text(text)
+    result = subprocess.run([sys.executable, BEAM_RUNNER, second], capture_output=True, text=True, check=False)
+    [manifest] = run.glob("pipeline/Trainer/model/??/Format-Serving")
+    assert read_manifest(manifest)["learnt"]["is_warm"]
     assert (result.returncode, "gate.min_lift" in result.stderr) == (3, True)
     assert list(run.glob("pipeline/Evaluator/blessing/*/NOT_BLESSED"))
     assert [version.name for version in (run / "serving").iterdir()] == ["1"]

@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from pyarrow import csv
 
 from tfseq import InputError, ModelRefusedError, Recommender
 from tfseq.config import load_config
@@ -21,7 +20,6 @@ from tfseq.workflows.train import train
 SHOP = (
     "model: {units: 12, batch_size: 16, n_sample: 32, gradient_steps: 1, epochs: 4}\ndata: {events: days}\noutput: run"
 )
-NEWS = "model: {type: rare, units: 4, history_length: 2}\ndata: {events: days, articles: articles.csv}\noutput: run"
 SPOILERS = {
     "shuffled items": lambda day: day.assign(item_id=np.random.default_rng(0).permutation(day.item_id)),
     "changed ids": lambda day: day.assign(item_id="sku:" + day.item_id),
@@ -130,6 +128,7 @@ def test_a_good_day_after_a_bad_one_goes_on_from_the_live_model_and_can_be_rolle
     days[2].to_csv(folder / "days/last.csv", index=False)
     outcome, serving = run(folder, "upkeep.retire_days=10"), folder / "run/serving"
     figures = outcome.validation.figures
+    assert outcome.validation.slices["items new since the live model"].figures["live"]["recall"] == 0
     assert (outcome.version, outcome.data.log.dropped["set_aside"]) == (2, len(days[1]))
     assert figures["model"]["recall"] > figures["live"]["recall"] - 0.02 > figures["popularity"]["recall"]
     old, new = (set(Recommender.load(serving / version).ranker.ids.numpy()) for version in "12")
@@ -156,21 +155,3 @@ def test_a_second_run_is_refused_and_a_killed_ones_leftovers_go(folder, command)
     result = command("train", folder / "config.yaml")
     assert (result.returncode, "Nothing to do" in result.stdout) == (0, True)
     assert [path.exists() for path in (*leftovers, mine)] == [False, False, True]
-
-
-def test_news_sets_bad_days_aside_and_goes_on_with_new_articles(site, tmp_path):
-    reads, articles = site[0].to_pandas(), site[1]
-    is_old = reads.timestamp < (cut := reads.timestamp.quantile(0.7))
-    csv.write_csv(articles.filter(articles["published"].to_numpy() < cut), tmp_path / "articles.csv")
-    folder, day = start(tmp_path, NEWS, reads[is_old]), reads[~is_old]
-    csv.write_csv(articles, tmp_path / "articles.csv")
-    shuffled = np.random.default_rng(0).permutation(day.article_id)
-    for ids, cause in (("n" + day.article_id, "known articles"), (shuffled, "mixed up")):
-        day.assign(article_id=ids).to_csv(folder / "days/next.csv", index=False)
-        with pytest.raises(ModelRefusedError, match=cause):
-            run(folder)
-    day.to_csv(folder / "days/next.csv", index=False)
-    outcome = run(folder)
-    assert (outcome.version, read_manifest(folder / "run/serving/2")["learnt"]["is_warm"]) == (2, True)
-    assert outcome.validation.figures["live"]["mrr"] > outcome.validation.figures["trending"]["mrr"]
-    assert articles["article_id"][-1].as_py() in Recommender.load(folder / "run").recommend([], 1000).items

@@ -34,15 +34,14 @@ def stepped(folder, state):
     return {name: values.numpy()[0] for name, values in answer.items()}
 
 
-def test_a_block_list_holds_for_older_and_later_versions_until_it_is_lifted(tmp_path, write_project, command):
-    config = load_config(file := write_project(tmp_path))
-    train(config, prepare(config))
+def test_a_block_list_holds_for_older_and_later_versions_until_it_is_lifted(project_copy, command):
+    config = load_config(file := project_copy)
     serving = config.output / "serving"
     state = stepped(serving, "")["state"]
     result = command("refresh", file, "--block", "007", "--block", AWKWARD, "--block", "not yet sold")
     assert "3 blocked ids, 1 of them unknown" in result.stdout, result.stderr
     assert stepped(serving, state)["status"] == b"empty_history"
-    changed = load_config(file, ["gate.min_lift=0.001"])
+    changed = load_config(file, ["model.rerank=false", "gate.max_drop=1"])
     train(changed, prepare(changed))
     assert refresh(config, None, Blocking(None, {"NA"}, {"007"}))[0] == 4
     for version in "134":

@@ -1,5 +1,3 @@
-import shutil
-
 import keras
 import numpy as np
 import pandas as pd
@@ -7,8 +5,11 @@ import pytest
 
 from tfseq import InputError, Recommender
 from tfseq.config import load_config
+from tfseq.export import saved_model
 from tfseq.export.versions import versions
+from tfseq.export.warm_up import write_warm_up
 from tfseq.workflows.compare import compare
+from tfseq.workflows.outcome import Outcome
 from tfseq.workflows.prepare import prepare
 from tfseq.workflows.train import train
 
@@ -18,15 +19,14 @@ def run(config_file, *overrides):
     return train(config, prepare(config))
 
 
-@pytest.fixture(scope="module")
-def first(tmp_path_factory, write_project):
-    config_file = write_project(tmp_path_factory.mktemp("train"))
-    return config_file, run(config_file)
+@pytest.fixture
+def first(project):
+    return project, Outcome.model_validate_json((project.parent / "run/metrics.json").read_bytes())
 
 
 @pytest.fixture
-def copy(first, tmp_path):
-    return shutil.copytree(first[0].parent, tmp_path / "copy") / "config.yaml"
+def copy(project_copy):
+    return project_copy
 
 
 def test_the_judged_model_owes_nothing_to_the_newest_clicks_but_the_served_one_does(first, copy):
@@ -43,6 +43,18 @@ def test_the_judged_model_owes_nothing_to_the_newest_clicks_but_the_served_one_d
     assert served[0] != served[1]
 
 
+def test_a_broken_export_is_refused_and_not_kept_for_the_next_run(copy, monkeypatch):
+    def with_damaged_weights(model, ranker):
+        write_warm_up(model, ranker)
+        if b"newest" in ranker.ids.numpy():
+            (model / "variables/variables.data-00000-of-00001").write_bytes(b"cut short")
+
+    monkeypatch.setattr(saved_model, "write_warm_up", with_damaged_weights)
+    outcome = run(copy, "model.rerank=false", "model.gradient_steps=1", "gate.max_drop=1")
+    assert ["does not load" in objection for objection in outcome.objections] == [True]
+    assert (versions(copy.parent / "run/serving"), (copy.parent / "run/checkpoints").exists()) == ([1], False)
+
+
 def test_the_keras_file_is_the_served_model(first):
     folder = first[0].parent / "run"
     kept, served = (
@@ -52,9 +64,9 @@ def test_the_keras_file_is_the_served_model(first):
     np.testing.assert_allclose(kept.recommend(["newest"]).scores, served.recommend(["newest"]).scores, atol=1e-6)
 
 
-@pytest.mark.parametrize("override", ["gate.min_lift=0.9", "model.learning_rate=1e39"])
-def test_a_refused_model_leaves_the_served_one(copy, override):
-    outcome = run(copy, override)
+def test_weights_that_are_not_finite_leave_the_served_model(copy):
+    outcome = run(copy, "model.learning_rate=1e39", "model.rerank=false")
+    assert any("not all finite" in objection for objection in outcome.objections)
     assert (outcome.version, outcome.test, bool(outcome.objections)) == (None, None, True)
     assert versions(copy.parent / "run/serving") == [1]
     assert "Refused" in (copy.parent / "run/report.html").read_text()
@@ -79,10 +91,8 @@ def test_a_test_file_inside_the_events_folder_is_not_trained_on(first, copy):
         prepare(load_config(copy, ["data.test_events=part.csv"]))
 
 
-def test_the_report_keeps_users_text_as_text(first, tmp_path):
-    from tfseq.workflows.layout import Run
-
-    first[1].model_copy(update={"anomalies": ["<script>alert(1)</script>"]}).write(Run(tmp_path))
-    page = (tmp_path / "report.html").read_text()
-    assert "&lt;script&gt;" in page
-    assert "<script>" not in page
+def test_the_few_test_events_that_are_in_the_log_too_are_left_out_of_it(first, copy):
+    log, test = pd.read_csv(copy.parent / "clicks.csv", dtype=str), pd.read_parquet(copy.parent / "test.parquet")
+    test[:9].astype(str)[log.columns].to_csv(copy.parent / "clicks.csv", mode="a", header=False, index=False)
+    facts = prepare(load_config(copy)).facts
+    assert (facts.log.dropped["in_test_file"], facts.validation_clicks) == (9, first[1].data.validation_clicks)

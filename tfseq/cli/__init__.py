@@ -1,12 +1,13 @@
 """The command line: arguments and printing only. Commands import the heavy libraries when they run."""
 
+import errno
 import io
 import sys
 
 import typer
 
-from tfseq.cli import demo, evaluate, init, inspect, pipeline, recommend, refresh, rollback, serve, train
-from tfseq.cli.terminal import printable
+from tfseq.cli import demo, evaluate, init, inspect, pipeline, recommend, refresh, rollback, serve, train, tune
+from tfseq.cli.terminal import DISK_FULL, printable
 from tfseq.errors import TfseqError
 
 app = typer.Typer(
@@ -18,7 +19,7 @@ app = typer.Typer(
 )
 for command in (
     *(demo.demo, inspect.inspect, init.init),
-    *(pipeline.pipeline, train.train, evaluate.evaluate, recommend.recommend),
+    *(pipeline.pipeline, train.train, tune.tune, evaluate.evaluate, recommend.recommend),
     *(refresh.refresh, rollback.rollback, serve.serve),
 ):
     app.command()(command)
@@ -32,3 +33,7 @@ def main() -> None:
     except TfseqError as error:
         print(f"tfseq: {printable(str(error))}", file=sys.stderr)
         sys.exit(error.exit_code)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        sys.exit(f"tfseq: {DISK_FULL}")

@@ -25,17 +25,17 @@ def evaluate(
     from tfseq.config import load_config
     from tfseq.data.impressions import read_impressions
     from tfseq.export.versions import find_model
-    from tfseq.workflows.layout import Run
+    from tfseq.workflows.layout import Run, opened
     from tfseq.workflows.prepare import prepare
 
-    config = load_config(config_file, overrides or [])
-    served, prepared = find_model(config.output), prepare(config)
-    shown = read_impressions(impressions) if impressions else None
-    with chatter_to(Run(config.output).log_file):
-        from tfseq.workflows.compare import compare, compare_on_impressions
+    with opened(load_config(config_file, overrides or [])) as config:
+        served, prepared = find_model(config.output), prepare(config)
+        shown = read_impressions(impressions) if impressions else None
+        with chatter_to(Run(config.output).log_file):
+            from tfseq.workflows.compare import compare, compare_on_impressions
 
-        if shown:
-            evaluation = compare_on_impressions(prepared, served, shown)
-        else:
-            evaluation = compare(config, prepared, served, k, baselines)
+            if shown:
+                evaluation = compare_on_impressions(prepared, served, shown)
+            else:
+                evaluation = compare(config, prepared, served, k, baselines)
     say(json.dumps(dataclasses.asdict(evaluation), indent=2) if as_json else evaluation)

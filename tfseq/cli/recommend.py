@@ -1,13 +1,18 @@
 import dataclasses
+import itertools
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tfseq.cli.options import AsJson, ConfigFile, Overrides
 from tfseq.cli.terminal import chatter_to, say
 from tfseq.errors import InputError
+
+if TYPE_CHECKING:
+    from tfseq.answers import Recommendation
+    from tfseq.config import Config
 
 
 def recommend(
@@ -16,40 +21,69 @@ def recommend(
     k: Annotated[int, typer.Option("--k", "-k", min=1, max=1000, help="Items for each history.")] = 20,
     exclude_seen: Annotated[bool, typer.Option("--exclude-seen", help="Leave out the history's items.")] = False,
     events: Annotated[Path | None, typer.Option(help="A log: recommend for each of its sessions.")] = None,
+    similar: Annotated[
+        bool, typer.Option("--similar", help="Items like one ID; with --output, like each ID or every item.")
+    ] = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A new .parquet or .csv file.")] = None,
     as_json: AsJson = False,
     overrides: Overrides = None,
 ) -> None:
-    """Recommend with the newest version: for one history, or with --events for a whole log."""
+    """Recommend with the newest version: for one history, for a whole log, or items that are alike."""
     from tfseq.config import load_config
-    from tfseq.data.log import load_log
-    from tfseq.data.write import check_destination, write_table
     from tfseq.export.versions import find_model
-    from tfseq.workflows.layout import Run
+    from tfseq.workflows.layout import opened
 
-    config = load_config(config_file, overrides or [])
-    served, log_file = find_model(config.output), Run(config.output).log_file
-    if events and output and not history:
-        check_destination(output)
-        log = load_log(events, config.data, by_reader=config.model.reads_news)
-        with chatter_to(log_file):
-            from tfseq.export.saved_model import load
-            from tfseq.workflows.batch import COLUMNS, recommend_for_log
-
-            rows = write_table(recommend_for_log(load(served), log, k, exclude_seen), COLUMNS, output)
-        say(f"Wrote {rows:,} recommendations to {output}")
-        return
-    if events or output:
-        raise InputError("give either a history of ids, or both --events and --output")
-
-    history = history or []
-    with chatter_to(log_file):
-        from tfseq.recommender import Recommender
-
-        answer = Recommender.load(served).recommend(history, k, exclude=history if exclude_seen else ())
+    ids = history or []
+    if (events and (ids or similar or not output)) or (output and not (events or similar)):
+        raise InputError("give a history of ids; or both --events and --output; or --similar")
+    if similar and not output and len(ids) != 1:
+        raise InputError("--similar takes one id, or else --output")
+    with opened(load_config(config_file, overrides or [])) as config:
+        served = find_model(config.output)
+        if output:
+            say(f"Wrote {_write(config, served, events, ids, k, exclude_seen, output):,} recommendations to {output}")
+            return
+        answer = _answer(config, served, ids, k, exclude_seen, similar)
     if as_json:
         say(json.dumps(dataclasses.asdict(answer)))
         return
     say(f"status: {answer.status}")
     for item, score in zip(answer.items, answer.scores, strict=True):
         say(f"{score:9.3f}  {item}")
+
+
+def _answer(
+    config: "Config", served: Path, ids: list[str], k: int, exclude_seen: bool, similar: bool
+) -> "Recommendation":
+    from tfseq.answers import Recommendation
+    from tfseq.workflows.layout import Run
+
+    with chatter_to(Run(config.output).log_file):
+        from tfseq.recommender import Recommender
+        from tfseq.workflows.batch import similar_items
+
+        if not similar:
+            return Recommender.load(served).recommend(ids, k, exclude=ids if exclude_seen else ())
+        [rows] = similar_items(Run(config.output), ids, k)
+        return Recommendation(rows["item"].to_pylist(), rows["score"].to_pylist(), "ok")
+
+
+def _write(
+    config: "Config", served: Path, events: Path | None, ids: list[str], k: int, exclude_seen: bool, output: Path
+) -> int:
+    from tfseq.data.load import stream_histories
+    from tfseq.data.write import check_destination, write_table
+    from tfseq.workflows.layout import Run
+
+    check_destination(output)
+    parts = stream_histories(events, config.data, config.model.reads_news) if events else iter(())
+    # A bad log fails here, before TensorFlow loads.
+    first = list(itertools.islice(parts, 1))
+    with chatter_to(Run(config.output).log_file):
+        from tfseq.export.saved_model import load
+        from tfseq.workflows import batch
+
+        if not events:
+            return write_table(batch.similar_items(Run(config.output), ids, k), batch.SIMILAR_COLUMNS, output)
+        rows = batch.recommend_for_all(load(served), itertools.chain(first, parts), k, exclude_seen)
+        return write_table(rows, batch.COLUMNS, output)

@@ -25,19 +25,21 @@ def refresh(
     from tfseq.config import load_config
     from tfseq.data.id_lists import read_ids
     from tfseq.export.versions import find_model
-    from tfseq.workflows.layout import Run
+    from tfseq.workflows.layout import Run, opened
     from tfseq.workflows.prepare import load_newest
 
-    config = load_config(config_file, overrides or [])
-    find_model(config.output)
-    run, whole, newest = Run(config.output), read_ids(block_list, config.data) if block_list else None, None
-    if articles or vectors or events or not (block or unblock or block_list):
-        if not config.model.reads_news:
-            raise InputError("this model learns new items only by training. Give --block, --unblock or --block-list.")
-        newest = load_newest(config, articles, vectors, events)
-    with chatter_to(run.log_file):
-        from tfseq.workflows.refresh import Blocking, refresh
+    with opened(stored := load_config(config_file, overrides or [])) as config:
+        find_model(config.output)
+        run, whole, newest = Run(config.output), read_ids(block_list, config.data) if block_list else None, None
+        if articles or vectors or events or not (block or unblock or block_list):
+            if not config.model.reads_news:
+                raise InputError(
+                    "this model learns new items only by training. Give --block, --unblock or --block-list."
+                )
+            newest = load_newest(config, articles, vectors, events)
+        with chatter_to(run.log_file):
+            from tfseq.workflows.refresh import Blocking, refresh
 
-        version, counts = refresh(config, newest, Blocking(whole, set(block or ()), set(unblock or ())))
+            version, counts = refresh(config, newest, Blocking(whole, set(block or ()), set(unblock or ())))
     say(f"Took in: {counted(counts) or 'nothing new'}")
-    say(f"Pushed: {run.serving / str(version)}")
+    say(f"Pushed: {Run(stored.output).serving / str(version)}")

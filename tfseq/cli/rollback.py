@@ -14,13 +14,13 @@ def rollback(
     """Serve an earlier version again. It is published under a new number, which servers pick up."""
     from tfseq.config import load_config
     from tfseq.export.versions import earlier_version
-    from tfseq.workflows.layout import Run
+    from tfseq.workflows.layout import Run, opened
 
-    config = load_config(config_file, overrides or [])
-    run = Run(config.output)
-    earlier = earlier_version(run.serving, to)
-    with chatter_to(run.log_file):
-        from tfseq.workflows.refresh import Blocking, refresh
+    with opened(stored := load_config(config_file, overrides or [])) as config:
+        run = Run(config.output)
+        earlier = earlier_version(run.serving, to)
+        with chatter_to(run.log_file):
+            from tfseq.workflows.refresh import Blocking, refresh
 
-        version, _ = refresh(config, None, Blocking(None, set(), set()), earlier)
-    say(f"Pushed: {run.serving / str(version)}, a copy of version {earlier}")
+            version, _ = refresh(config, None, Blocking(None, set(), set()), earlier)
+    say(f"Pushed: {Run(stored.output).serving / str(version)}, a copy of version {earlier}")

@@ -18,15 +18,19 @@ def serve(
     embedded: Annotated[bool, typer.Option("--embedded", help="Even if TF Serving is on PATH.")] = False,
 ) -> None:
     """Serve the newest version: with tensorflow_model_server if it is on PATH, or else with the embedded server."""
+    from tfseq import remote
     from tfseq.export.versions import find_serving
     from tfseq.server.tf_serving import PROGRAM, arguments
 
     if not name or set(name) & set("/:"):
         raise InputError(f"--name {name!r}: a model's name cannot be empty, or hold / or :.")
-    serving = find_serving(folder).resolve()
+    is_remote = isinstance(folder := remote.located(folder), remote.Url)
+    serving = folder if is_remote else find_serving(folder).resolve()
     if not embedded and (program := shutil.which(PROGRAM)):
         say(f"Starting {program}. It listens on every interface, whatever --host says; --embedded does not.")
         os.execv(program, [program, *arguments(serving, name, port, rest_port)])
+    if is_remote:
+        raise InputError(f"{folder}: only TF Serving serves a remote folder. Put {PROGRAM} on PATH, or copy it here.")
 
     import asyncio
     import logging

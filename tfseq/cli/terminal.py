@@ -1,6 +1,7 @@
 """Keeps the terminal for our own few lines."""
 
 import contextlib
+import errno
 import logging
 import os
 import re
@@ -8,9 +9,12 @@ import sys
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TextIO
 
 from tfseq.errors import TfseqError
 from tfseq.progress import logger
+
+DISK_FULL = "the disk is full. The served versions are whole. Free some space and run again: training resumes."
 
 
 def printable(text: str) -> str:
@@ -30,6 +34,11 @@ def say_table(rows: Iterable[tuple[str, str]]) -> None:
     say("\n".join(f"{label:<30}{value}" for label, value in rows))
 
 
+def _flush_if_there_is_room(stream: TextIO) -> None:
+    with contextlib.suppress(OSError):
+        stream.flush()
+
+
 @contextlib.contextmanager
 def chatter_to(log_file: Path) -> Iterator[None]:
     """Sends all output to `log_file`, that of C++ libraries too. Progress lines also reach the terminal."""
@@ -42,7 +51,7 @@ def chatter_to(log_file: Path) -> Iterator[None]:
             stream.flush()
             os.dup2(log.fileno(), number)
             stack.callback(os.dup2, original.fileno(), number)
-            stack.callback(stream.flush)
+            stack.callback(_flush_if_there_is_room, stream)
         logger.setLevel(logging.INFO)
         logger.addHandler(handler := logging.StreamHandler(originals[1]))
         stack.callback(logger.removeHandler, handler)
@@ -51,6 +60,8 @@ def chatter_to(log_file: Path) -> Iterator[None]:
         except TfseqError:
             raise
         except Exception as error:
+            if os.strerror(errno.ENOSPC) in str(error):
+                raise TfseqError(DISK_FULL) from error
             traceback.print_exc()
             cause = f"{type(error).__name__}: {str(error).strip()[:300]}"
             raise TfseqError(f"the run failed with {cause}\nThe details are in {log_file}") from error

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfseq.data import tables, times
-from tfseq.data.columns import article_likeness, choose_article_columns
+from tfseq.data.columns import article_likeness, choose_article_columns, named_in
 from tfseq.data.settings import NewsSettings
 from tfseq.data.tables import Table
 from tfseq.data.text_files import Wanted
@@ -95,6 +95,7 @@ def load_articles(source: Any, settings: NewsSettings) -> tuple[Articles, dict[s
         partial(article_likeness, wanted=settings.article_columns),
         settings.article_header,
         settings.encoding,
+        named=named_in(settings.article_columns),
     )
     with tables.connect() as connection:
         connection.execute(

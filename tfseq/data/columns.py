@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from tfseq.data.settings import ArticleColumns, Columns
+from tfseq.data.settings import ArticleColumns, Columns, LogSettings
 from tfseq.errors import InputError
 from tfseq.settings import Settings
 
@@ -18,6 +18,7 @@ _USUAL_NAMES = {
     "item": _with_id("item", "product", "article", "sku", "news", "content", "movie", "track") | {"aid", "iid"},
     "time": {"time", "timestamp", "ts", "datetime", "eventtime", "eventtimestamp", "clicktime", "createdat"},
     "order": {"timeframe"},
+    "type": {"type", "event", "eventtype", "eventname", "action", "behavior", "behaviour", "behaviortype"},
     "id": {"articleid", "newsid", "itemid", "contentid", "aid", "iid"},
     "title": {"title", "headline"},
     "text": {"text", "abstract", "subtitle", "summary", "description", "lead", "teaser"},
@@ -43,13 +44,19 @@ def log_likeness(names: Sequence[str], wanted: Columns) -> float:
     return ((has["session"] or has["user"]) + has["item"] + has["time"]) / 3
 
 
-def choose_columns(names: Sequence[str], source: str, wanted: Columns, by_reader: bool) -> dict[str, int]:
-    """The place among `names` of the session or the user, the item, the time, any order, and any helpers."""
+def choose_columns(names: Sequence[str], source: str, settings: LogSettings, by_reader: bool) -> dict[str, int]:
+    """The place among `names` of the session or the user, the item, the time, any order or type, and any helpers."""
+    wanted = settings.columns
     has_session, has_user = (bool(_matches(role, names, wanted)) for role in ("session", "user"))
     by_user = wanted.user or (by_reader and has_user) or not has_session
     key = "user" if by_user and not wanted.session else "session"
-    chosen = _choose((key, "item", "time", "order"), 3, names, wanted, source)
+    roles = [key, "item", *["type"] * bool(settings.event_types), "time", "order"]
+    chosen = _choose(roles, roles.index("time" if settings.item_separator else "order"), names, wanted, source)
     return chosen | _helpers(names, wanted, chosen)
+
+
+def named_in(wanted: Settings) -> list[str]:
+    return list(filter(None, wanted.model_dump().values()))
 
 
 def item_column(names: Sequence[str], wanted: Columns) -> int | None:
@@ -106,12 +113,16 @@ def _matches(role: str, names: Sequence[str], wanted: Settings) -> list[int]:
         return [place for place, other in enumerate(names) if other == name]
     tiers = [{_plain(name)}] if name else [_USUAL_NAMES[role], _LAST_RESORT_NAMES.get(role, set())]
     taken = set(wanted.model_dump().values())
-    plain = [None if other in taken else _plain(other) for other in names]
-    return next(filter(None, ([place for place, p in enumerate(plain) if p in tier] for tier in tiers)), [])
+    free = {place: other for place, other in enumerate(names) if other not in taken}
+    whole = {place: _plain(other) for place, other in free.items()}
+    innermost = {place: _plain(other.rpartition(".")[2]) for place, other in free.items()}
+    found = ([place for place in free if plain[place] in tier] for plain in (whole, innermost) for tier in tiers)
+    return next(filter(None, found), [])
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+    # RecBole writes a column's type after its name.
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
 
 
 def _missing(role: str, names: Sequence[str], wanted: Settings) -> str:

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from tfseq import remote
 from tfseq.errors import InputError
 
 READ_FAILURES = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -20,15 +21,23 @@ _NOT_DATA = {".md", ".yaml", ".yml", ".crc", ".html"}
 
 def find_files(source: Path, excluded: Collection[Path] = ()) -> list[Path]:
     """The files that a path, folder or glob names, in order, leaving out any at or under `excluded`."""
-    matches = [source] if source.exists() else map(Path, glob.glob(str(source), recursive=True))  # noqa: PTH207
-    found = {file.resolve() for match in matches for file in _data_files(match)}
+    if isinstance(source, remote.Url):
+        pairs = remote.files_at(source)
+        found: set[Path] = {file for top, file in pairs if all(map(_is_data, file.parts[len(top.parts) :]))}
+    else:
+        matches = [source] if source.exists() else map(Path, glob.glob(str(source), recursive=True))  # noqa: PTH207
+        found = {file.resolve() for match in matches for file in _data_files(match)}
     if not found:
         raise InputError(f"{source}: there is no such file, or no data file in that folder. Check the path.")
-    left_out = {path.resolve() for path in excluded}
+    left_out = {path if isinstance(path, remote.Url) else path.resolve() for path in excluded}
     files = sorted(file for file in found if left_out.isdisjoint([file, *file.parents]))
     if not files:
         raise InputError(f"{source}: all of it is test data or lies in the output folder. Keep these apart.")
     return files
+
+
+def _is_data(name: str) -> bool:
+    return not name.startswith((".", "_")) and Path(name).suffix.lower() not in _NOT_DATA
 
 
 def _data_files(path: Path) -> Iterator[Path]:
@@ -36,7 +45,7 @@ def _data_files(path: Path) -> Iterator[Path]:
         yield path
         return
     for child in path.iterdir():
-        if not child.name.startswith((".", "_")) and child.suffix.lower() not in _NOT_DATA:
+        if _is_data(child.name):
             yield from _data_files(child)
 
 

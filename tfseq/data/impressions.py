@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfseq.data import tables
-from tfseq.data.news import hash_readers
+from tfseq.data.log import hash_names
 from tfseq.data.tables import Table
 from tfseq.data.text_files import Wanted
 from tfseq.errors import InputError
@@ -56,7 +56,7 @@ def read_impressions(source: Path) -> Impressions:
         raise InputError(f"{source}: each row needs a user, a time and a shown list, as MIND or EB-NeRD write them.")
     shown, is_clicked = (lists[name].chunk(0) for name in ("shown", "is_clicked"))
     return Impressions(
-        hash_readers(lists["reader"]),
+        hash_names(lists["reader"]),
         lists["time"].to_numpy(),
         shown.value_lengths().to_numpy(),
         shown.flatten(),

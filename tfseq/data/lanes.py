@@ -12,6 +12,8 @@ from tfseq.errors import InputError
 
 # One compiled loop takes about this many clicks: enough to hide the call, few enough for callbacks.
 CLICKS_PER_BLOCK = 16_384
+# So many more calls cost less than compiling for another size.
+_SPARE_BLOCKS = 50
 
 
 class Lanes(NamedTuple):
@@ -23,11 +25,14 @@ class Lanes(NamedTuple):
     is_scored: np.ndarray  # false in idle lanes, and where the target is context
 
 
-def lay_out(sessions: Sessions, lanes: int, gradient_steps: int, max_history: int) -> Lanes:
+def lay_out(
+    sessions: Sessions, lanes: int, gradient_steps: int, max_history: int, block_size: int | None = None
+) -> Lanes:
     """Deals the sessions, oldest first, each to the lane that falls free first.
 
     Unknown items are skipped. A session with over `max_history` targets is dealt in pieces of that
     size, so that no state outlives what serving replays and one robot cannot leave all other lanes idle.
+    Blocks have `block_size` updates, and the last is filled with idle ones, unless that makes them too many.
     """
     known = sessions.filter_events(sessions.items != UNKNOWN)
     known = known.take(known.lengths > np.maximum(known.context, 1))
@@ -40,7 +45,9 @@ def lay_out(sessions: Sessions, lanes: int, gradient_steps: int, max_history: in
 
     updates = math.ceil(steps / gradient_steps)
     blocks = min(updates, math.ceil(steps * lanes / CLICKS_PER_BLOCK))
-    shape = (blocks, math.ceil(updates / blocks), gradient_steps, lanes)
+    if block_size is None or updates / block_size > _SPARE_BLOCKS + 2 * blocks:
+        block_size = math.ceil(updates / blocks)
+    shape = (math.ceil(updates / block_size), block_size, gradient_steps, lanes)
     laid_out = Lanes(*(np.zeros(math.prod(shape), kind) for kind in (np.int32, np.int32, bool, bool)))
 
     cells = ranges(first_cells // lanes, piece_lengths) * lanes + np.repeat(first_cells % lanes, piece_lengths)

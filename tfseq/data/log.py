@@ -2,22 +2,17 @@
 
 import hashlib
 import math
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-import narwhals as nw
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tfseq.data import prepare
-from tfseq.data.read import Events, read_events
 from tfseq.data.sessions import Sessions
-from tfseq.data.settings import LogSettings
-from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
-from tfseq.errors import InputError, NoEventsError
+from tfseq.errors import InputError
+
+EVENT_KEYS = ["session", "item", "time"]
 
 
 @dataclass(frozen=True)
@@ -34,6 +29,7 @@ class Summary:
     first_time: str | int | float
     last_time: str | int | float
     dropped: dict[str, int]
+    fields: dict[str, bool] = field(default_factory=dict)  # every column's name, and whether all files have it
 
     def table(self) -> list[tuple[str, str]]:
         """Labels and values, for people."""
@@ -120,16 +116,24 @@ class Log:
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def share_also_in(self, other: "Log") -> float:
-        """The share of these events that `other` has too, with the same session, item and time."""
-        own, others = (log._events_between(self.times.min(), self.times.max()) for log in (self, other))
-        return len(own.join(others, own.column_names, join_type="left semi")) / len(own)
-
-    def _events_between(self, first: int, last: int) -> pa.Table:
+    def events_at(self, places: np.ndarray) -> pa.Table:
+        """Their `session`, which is a hash of its name, their `item` and their `time`."""
         sessions = self.all_sessions
-        events = np.flatnonzero((first <= self.times) & (self.times <= last))
-        names = self.names.take(np.searchsorted(sessions.offsets, events, side="right") - 1)
-        return pa.table({"name": names, "item": sessions.ids.take(sessions.items[events]), "time": self.times[events]})
+        owners, numbers = np.unique(np.searchsorted(sessions.offsets, places, side="right") - 1, return_inverse=True)
+        columns = [hash_names(self.names.take(owners))[numbers], sessions.ids.take(sessions.items[places])]
+        return pa.table([*columns, self.times[places]], EVENT_KEYS)
+
+    def is_among(self, events: pa.Table) -> np.ndarray:
+        """[events] whether each is one of these, which `events_at` gave."""
+        places = np.flatnonzero(pc.is_in(self.times, events["time"].combine_chunks()).to_numpy(zero_copy_only=False))
+        found = self.events_at(places).append_column("place", [places]).join(events, EVENT_KEYS, join_type="left semi")
+        return np.bincount(found["place"].to_numpy(), minlength=len(self.times)) > 0
+
+
+def hash_names(names: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """A number for each session or reader, so that what is stored holds nobody's id."""
+    digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names.to_pylist())
+    return np.frombuffer(b"".join(digests), "<i8")
 
 
 def check_share(share: float) -> None:
@@ -151,82 +155,3 @@ def cut_time(times: np.ndarray, share: float, max_held: int | None, after: int |
 
 def _with_targets(sessions: Sessions) -> Sessions:
     return sessions.take(sessions.lengths > np.maximum(sessions.context, 1))
-
-
-def read_log(source: Any, **settings: Any) -> Log:
-    """Reads a file, folder or glob of CSV, TSV or Parquet, or a pandas, Polars or Arrow table.
-
-    Args:
-        settings: fields of `LogSettings`, such as `columns={"item": "sku"}`.
-    """
-    return load_log(source, LogSettings.parse(settings, "read_log"))
-
-
-def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = (), by_reader: bool = False) -> Log:
-    """With `by_reader`, all of a user's events are one session."""
-    with read_events(source, settings, excluded, by_reader) as events:
-        frame = nw.from_native(events.connection.sql("SELECT *, rowid AS row FROM events"))
-        counts = prepare.census(frame)
-        dropped = {"malformed_row": events.malformed_rows}
-        dropped |= {name: counts[name] for name in ("no_session", "no_item", "no_time", "unreadable_time")}
-        complete_count = counts["events"] + events.malformed_rows - sum(dropped.values())
-        _refuse_if_unreadable(events, dropped, complete_count, settings.max_unreadable_share)
-
-        has_clock = counts["last_time"] >= FIRST_CLOCK_TIME
-        frame = prepare.complete_events(frame)
-        is_cut = has_clock and "user" in events.columns and not by_reader
-        gap = settings.session_gap_minutes if is_cut else None
-        table = prepare.in_sessions(prepare.without_duplicates(frame), gap).collect("pyarrow").to_native()
-        if len(table) < complete_count and "order" not in events.columns and _is_coarse(table):
-            table = prepare.in_sessions(frame, gap).collect("pyarrow").to_native()
-
-    starts, times = np.flatnonzero(np.diff(table["session"].to_numpy(), prepend=-1)), table["time"].to_numpy()
-    sessions = Sessions.from_clicks(table["item"], np.diff(starts, append=len(table)))
-    dropped["duplicate"] = complete_count - len(table)
-    dropped["single_click_session"] = int((sessions.lengths == 1).sum())
-    restarts = times[0] <= MICROSECONDS and not has_clock and np.mean(times[starts] == times[0]) > 0.5
-    summary = Summary(
-        events=counts["events"],
-        sessions=len(sessions) if is_cut else counts["keys"],
-        items=counts["items"],
-        source=events.source,
-        files=[str(path) for path in events.files],
-        columns=events.columns,
-        time_kind="clock" if has_clock else "order within a session" if restarts else "order",
-        first_time=_readable(counts["first_time"], has_clock),
-        last_time=_readable(counts["last_time"], has_clock),
-        dropped={reason: count for reason, count in dropped.items() if count},
-    )
-    return Log(sessions, table["name"].drop_null().combine_chunks(), times, summary)
-
-
-def _is_coarse(ordered: pa.Table) -> bool:
-    """Whether different clicks of a session often share a time. Then equal rows may be separate clicks too."""
-    ties = (np.diff(ordered["time"].to_numpy()) == 0)[np.diff(ordered["session"].to_numpy()) == 0]
-    return bool(ties.sum() > 0.1 * len(ties))
-
-
-def _refuse_if_unreadable(events: Events, dropped: dict[str, int], complete_count: int, max_share: float) -> None:
-    rows = complete_count + sum(dropped.values())
-    malformed, unreadable = dropped["malformed_row"], dropped["unreadable_time"]
-    if malformed + unreadable > max_share * rows:
-        cause = f"{malformed:,} of {rows:,} rows have more or fewer fields than the header. Mend them"
-        if unreadable > malformed:
-            [(example,)] = events.connection.execute(
-                "SELECT first(spelt_time) FROM events WHERE time IS NULL AND spelt_time IS NOT NULL"
-            ).fetchall()
-            cause = (
-                f"{unreadable:,} of {rows:,} rows have a time that cannot be read, such as {example[:60]!r}. "
-                "Set data.time_format or data.columns.time"
-            )
-        raise InputError(f"{events.source}: {cause}, or raise data.max_unreadable_share to skip them.")
-    if not complete_count:
-        reason = max(dropped, key=dropped.__getitem__).replace("_", " ")
-        cause = f"no row can be used; most have {reason}" if rows else "it holds no events"
-        raise (InputError if rows else NoEventsError)(f"{events.source}: {cause}. Check the file and data.columns.")
-
-
-def _readable(time: int, has_clock: bool) -> str | float:
-    if has_clock:
-        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)).isoformat(timespec="seconds")
-    return time / MICROSECONDS if time % MICROSECONDS else time // MICROSECONDS

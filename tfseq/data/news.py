@@ -1,6 +1,5 @@
 """A news site's data: its articles, and each reader's reads of them."""
 
-import hashlib
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -12,7 +11,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from tfseq.data.articles import Articles, load_articles
-from tfseq.data.log import Log, Split, check_share, cut_time, load_log
+from tfseq.data.load import load_log
+from tfseq.data.log import Log, Split, check_share, cut_time, hash_names
 from tfseq.data.sessions import Sessions, ranges
 from tfseq.data.settings import NewsSettings
 from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
@@ -27,12 +27,6 @@ _CLOCKLESS_SECONDS = 16 * HOUR
 _PAPER_MIN_READS = 11
 _STRAY_SECONDS = 183 * 24 * HOUR
 _READS, _ARTICLES, _SETTINGS = "reads.parquet", "articles.parquet", "news.json"
-
-
-def hash_readers(names: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """A number for each reader, so that a stored model holds nobody's id."""
-    digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names.to_pylist())
-    return np.frombuffer(b"".join(digests), "<i8")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,7 +56,7 @@ class News(Sessions):
     @classmethod
     def from_log(cls, log: Log, articles: Articles, settings: NewsSettings) -> Self:
         times = None if log.summary.time_kind == "order within a session" else log.times
-        news = cls.of(log.all_sessions, hash_readers(log.names), times, articles, settings)
+        news = cls.of(log.all_sessions, hash_names(log.names), times, articles, settings)
         if not len(news):
             read, listed = (ids[0].as_py()[:60] for ids in (log.all_sessions.ids, articles.ids))
             raise InputError(

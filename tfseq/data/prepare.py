@@ -1,64 +1,76 @@
-"""From events to ordered sessions, as Narwhals expressions that DuckDB or Spark can run.
+"""From events to ordered sessions, as Narwhals expressions that DuckDB or Spark runs.
 
-The frames have the columns key (session or user), item, time, sequence and row.
+The frames have the columns of `read.Events`, and `row`: the place in the files.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Literal
 
+import duckdb
 import narwhals as nw
+import pyarrow as pa
 
 from tfseq.data.times import MICROSECONDS
+from tfseq.errors import InputError
 
 Frame = nw.LazyFrame[Any]
+Engine = Literal["duckdb", "spark"]
+REASONS = ("other_event_type", "no_session", "no_item", "no_time", "unreadable_time")
 _CLICK_ORDER = ["time", "sequence", "row"]
+_ROWS_PER_BATCH = 1_000_000
+
+
+def on_engine(events: duckdb.DuckDBPyRelation, engine: Engine) -> Frame:
+    if engine == "duckdb":
+        return nw.from_native(events)
+    try:
+        from pyspark.errors import PySparkException
+        from pyspark.sql import SparkSession
+    except ImportError as error:
+        raise InputError("data.engine is spark, and PySpark is not installed. Install the `spark` extra.") from error
+    try:
+        return nw.from_native(SparkSession.builder.getOrCreate().createDataFrame(events.to_arrow_table()))
+    except PySparkException as error:
+        raise InputError(f"Spark did not start ({error}). It needs Java 17 or later.") from error
+
+
+def batches_of(frame: Frame) -> Iterator[pa.RecordBatch]:
+    """Its rows in order. DuckDB hands them over bit by bit."""
+    if frame.implementation.is_duckdb():
+        return iter(frame.to_native().to_arrow_reader(_ROWS_PER_BATCH))
+    return iter(frame.collect("pyarrow").to_native().to_batches())
 
 
 def _has(column: str) -> nw.Expr:
     return ~nw.col(column).is_null()
 
 
+def _requirements() -> list[nw.Expr]:
+    """One for each of `REASONS`."""
+    return [~_has("other_type"), _has("key"), _has("item"), _has("time") | _has("spelt_time"), _has("time")]
+
+
 def census(events: Frame) -> dict[str, int]:
     """Counts of the rows as read, with each unusable row under the first thing that it lacks."""
-    key, item, time = _has("key"), _has("item"), _has("time")
-    is_empty = ~key & ~item & ~time & ~_has("spelt_time")
-    conditions = {
-        "events": ~is_empty,
-        "no_session": ~key & ~is_empty,
-        "no_item": key & ~item,
-        "no_time": key & item & ~time & ~_has("spelt_time"),
-        "unreadable_time": key & item & ~time & _has("spelt_time"),
-    }
+    is_left = _has("key") | _has("item") | _has("time") | _has("spelt_time")
+    conditions = {"events": is_left}
+    for reason, is_met in zip(REASONS, _requirements(), strict=True):
+        conditions[reason], is_left = is_left & ~is_met, is_left & is_met
     totals = events.select(
         **{name: condition.cast(nw.Int64).sum() for name, condition in conditions.items()},
-        items=nw.col("item").n_unique() - (~item).cast(nw.Int64).max(),
-        keys=nw.col("key").n_unique() - (~key).cast(nw.Int64).max(),
+        items=nw.col("item").n_unique() - (~_has("item")).cast(nw.Int64).max(),
+        keys=nw.col("key").n_unique() - (~_has("key")).cast(nw.Int64).max(),
         first_time=nw.col("time").min(),
         last_time=nw.col("time").max(),
     )
     return {name: int(total or 0) for name, total in totals.collect("pyarrow").rows(named=True)[0].items()}
 
 
-def complete_events(events: Frame) -> Frame:
-    return events.filter(_has("key") & _has("item") & _has("time")).drop("spelt_time")
-
-
-def without_duplicates(events: Frame) -> Frame:
-    """One event of those that agree in session, item and time."""
-    return events.group_by("key", "item", "time", "sequence").agg(nw.col("row").min())
-
-
-def in_sessions(events: Frame, gap_minutes: float | None) -> Frame:
-    """Item, time, a session number, and its name on one of its rows; sorted by session start, then click by click.
-
-    With `gap_minutes`, a longer pause under one key starts a new session.
-    """
-    session = ["key"]
+def in_order(events: Frame, gap_minutes: float | None, with_sequence: bool) -> Frame:
+    """The usable events, key by key and click by click. `is_cut` marks one that follows a longer pause."""
+    events = events.filter(*_requirements())
+    order = [name for name in _CLICK_ORDER if with_sequence or name != "sequence"]
     if gap_minutes is not None:
-        pause = nw.col("time") - nw.col("time").shift(1).over("key", order_by=_CLICK_ORDER)
-        is_new = (pause > gap_minutes * 60 * MICROSECONDS).fill_null(False)
-        events = events.with_columns(visit=is_new.cast(nw.Int64))
-        events = events.with_columns(nw.col("visit").cum_sum().over("key", order_by=_CLICK_ORDER))
-        session.append("visit")
-    events = events.with_columns(start=nw.col("time").min().over(session), session=nw.col("row").min().over(session))
-    name = nw.when(nw.col("row") == nw.col("session")).then(nw.col("key"))
-    return events.sort("start", "key", *_CLICK_ORDER).select("item", "time", "session", name=name)
+        pause = nw.col("time") - nw.col("time").shift(1).over("key", order_by=order)
+        events = events.with_columns(is_cut=(pause > gap_minutes * 60 * MICROSECONDS).fill_null(False))
+    return events.sort("key", *order).select("key", "item", *order[:-1], *["is_cut"] * (gap_minutes is not None))

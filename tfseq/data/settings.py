@@ -1,12 +1,13 @@
 """How a log and its articles are to be read."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from tfseq.settings import Settings
 
 _HAS_A_DAY = "%-?[djcx]"
+Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)]
 
 
 class Columns(Settings):
@@ -22,6 +23,8 @@ class Columns(Settings):
     """When: a date and time, Unix time in any unit, or a counter."""
     order: str | None = None
     """A number that orders events of the same time. Without it, the order of the rows does."""
+    type: str | None = None
+    """The kind of event. It is read only for `event_types`."""
 
 
 class LogSettings(Settings):
@@ -35,8 +38,18 @@ class LogSettings(Settings):
     """A strptime pattern with a day in it, such as `%d/%m/%Y %H:%M`, for times that can be read in two ways."""
     session_gap_minutes: PositiveFloat = 30.0
     """A longer pause starts a new session, when the log has users and no sessions."""
-    max_unreadable_share: float = Field(0.05, ge=0, le=1)
+    max_unreadable_share: float = Field(default=0.05, ge=0, le=1)
     """A log is refused if more of its rows than this are malformed or have an unreadable time."""
+    event_types: Texts = ()
+    """Only events of these types count, whatever their case. Left out, all do."""
+    missing_ids: Texts = ()
+    """Values that stand for no session, user or item, such as `0` for an anonymous reader."""
+    item_separator: str | None = Field(default=None, min_length=1)
+    """Divides an item field that holds several ids, oldest first. The log then needs no time."""
+    max_session_clicks: int = Field(default=10_000, ge=2)
+    """A longer session, or history of reads, is taken for a robot's and dropped."""
+    engine: Literal["duckdb", "spark"] = "duckdb"
+    """What filters the events, cuts sessions and sorts them."""
 
 
 class ArticleColumns(Settings):

@@ -4,18 +4,23 @@ import contextlib
 import glob
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from tfseq.data import files, text_files, times
+from tfseq import remote
+from tfseq.data import files, nested, text_files, times
 from tfseq.data.text_files import Wanted
 from tfseq.errors import InputError
 
 MAX_ID_CHARACTERS = 4096
+LISTS = ("list", "array")
+# Past this DuckDB works through temporary files, which leaves the memory to the model.
+_MEMORY_LIMIT = "1500MB"
+_SAMPLED_RECORDS = 1000
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Table:
     rows: duckdb.DuckDBPyRelation
     names: dict[str, str]  # role: the column's name, in the order of the columns
     source: str
+    fields: list[str]  # the names of all columns, wanted or not
     malformed_rows: int = 0
 
     def column(self, role: str) -> str:
@@ -42,31 +48,39 @@ class Table:
             # pandas turns a column of whole numbers into floats when a value is missing.
             whole = f"WHEN {column} = trunc({column}) AND abs({column}) < 1e19 THEN {column}::HUGEINT::VARCHAR"
             return f"CASE {whole} WHEN NOT isnan({column}) THEN {column}::VARCHAR END"
-        return f"nullif(trim({column}::VARCHAR), '')"
+        return f"trimmed({column}::VARCHAR)"
 
     def timed(self, columns: str, role: str, text: str, time_format: str | None) -> duckdb.DuckDBPyRelation:
         """`columns`, then `time`, then `spelt_time` where that is left for `times.read_spelt_times`."""
-        time, spelt_time = "text_time(moment)", "CASE WHEN time IS NULL THEN moment END"
+        time, spelt_time = "text_time(moment, stamp, number)", "CASE WHEN time IS NULL THEN moment END"
+        readings = "plain_stamp(moment) AS stamp, CASE WHEN stamp IS NULL THEN try_cast(moment AS DOUBLE) END AS number"
         if role in self.names and self.kind(role).startswith(("timestamp", "date")):
-            text, time, spelt_time = f"{self.column(role)}::TIMESTAMPTZ", "moment_time(moment)", "NULL"
+            text, time, spelt_time = f"{self.column(role)}::TIMESTAMPTZ", "within_range(epoch_us(moment))", "NULL"
+            readings = "NULL AS stamp, NULL AS number"
         elif time_format:
             time = "NULL::BIGINT"
-        timed = self.rows.project(f"{columns}, {text} AS moment").project(f"*, {time} AS time")
-        return timed.project(f"* EXCLUDE (moment), {spelt_time}")
+        timed = self.rows.project(f"{columns}, {text} AS moment").project(f"*, {readings}")
+        return timed.project(f"*, {time} AS time").project(f"* EXCLUDE (moment, stamp, number), {spelt_time}")
 
 
 @contextlib.contextmanager
 def connect() -> Iterator[duckdb.DuckDBPyConnection]:
     with (
         tempfile.TemporaryDirectory(prefix="tfseq-") as scratch,
-        duckdb.connect(config={"temp_directory": scratch}) as connection,
+        duckdb.connect(config={"temp_directory": scratch, "memory_limit": _MEMORY_LIMIT}) as connection,
     ):
         connection.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {times.MACROS}")
+        # Most text is ASCII with no space around it, and `trim` looks at every character.
+        connection.execute(
+            """CREATE MACRO trimmed(text) AS CASE
+                WHEN strlen(text) = length(text) AND text > '!' AND NOT suffix(text, ' ') THEN text
+                ELSE nullif(trim(text), '') END"""
+        )
         yield connection
 
 
 def name_of(source: Any) -> str:
-    return str(source) if isinstance(source, str | Path) else "the dataframe"
+    return str(remote.located(source)) if isinstance(source, str | Path) else "the dataframe"
 
 
 def read_tables(
@@ -84,12 +98,13 @@ def read_tables(
             raise InputError(f"data comes as a path or a dataframe, not a {type(source).__name__}") from error
         take(_chosen(connection.table("frame"), wanted, name_of(source)))
         return []
-    paths = files.find_files(Path(source), excluded)
+    paths = files.find_files(remote.located(source), excluded)
     with tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
         for path in paths:
             try:
-                if table := _open(connection, path, Path(scratch, "copy"), wanted):
-                    take(table)
+                with remote.downloaded(path) as local:
+                    if table := _open(connection, local, Path(scratch, "copy"), wanted, str(path)):
+                        take(table)
                 connection.execute("DROP TABLE IF EXISTS text_rows")
             except UnicodeError as error:
                 advice = "Save it as CSV in UTF-8, or set data.encoding"
@@ -100,7 +115,7 @@ def read_tables(
     return paths
 
 
-def _open(connection: duckdb.DuckDBPyConnection, path: Path, copy: Path, wanted: Wanted) -> Table | None:
+def _open(connection: duckdb.DuckDBPyConnection, path: Path, copy: Path, wanted: Wanted, source: str) -> Table | None:
     with files.open_bytes(path) as content:
         start = content.read(4)
     if start == b"PAR1":
@@ -108,19 +123,46 @@ def _open(connection: duckdb.DuckDBPyConnection, path: Path, copy: Path, wanted:
         if path.suffix.lower() in files.DECOMPRESSORS:
             with files.open_bytes(path) as packed, (plain := copy).open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
-        return _chosen(connection.read_parquet(glob.escape(str(plain)), hive_partitioning=False), wanted, str(path))
-    if not (layout := text_files.copy_rows(path, copy, wanted)):
+        return _chosen(connection.read_parquet(glob.escape(str(plain)), hive_partitioning=False), wanted, source)
+    if not (layout := text_files.copy_rows(path, copy, wanted, source)):
         return None
-    places = wanted.choose(layout.names, str(path))
-    malformed = text_files.load_rows(connection, copy, layout, list(places.values()), str(path))
-    names = {role: layout.names[place] for role, place in places.items()}
-    return Table(connection.table("text_rows"), names, str(path), malformed)
+    if isinstance(layout, str):
+        return _open_json(connection, copy, layout, wanted, source)
+    fields = _choose(nested.fields_of_columns(layout.names, wanted.named), wanted, source)
+    places = sorted({field.place for field in fields.values()})
+    malformed = text_files.load_rows(connection, copy, layout, places, source)
+    loaded = {role: field._replace(place=places.index(field.place)) for role, field in fields.items()}
+    return _table(connection.table("text_rows"), loaded, source, layout.names, malformed)
+
+
+def _open_json(connection: duckdb.DuckDBPyConnection, copy: Path, layout: str, wanted: Wanted, source: str) -> Table:
+    """Values stay text, as in any other file: DuckDB's own types would guess whether the day comes first."""
+    options = f"format = '{layout}', ignore_errors = {layout != 'array'}"
+    records = connection.sql(f"FROM read_json_objects({nested.literal(glob.escape(str(copy)))}, {options})")
+    sample = records.filter("json IS NOT NULL").limit(_SAMPLED_RECORDS).fetchall()
+    if not (fields := nested.fields_of_records((record for (record,) in sample), source)):
+        raise InputError(f"{source}: it starts as JSON does, and no line is a JSON record. Give one record a line.")
+    [(malformed,)] = records.aggregate("count(*) FILTER (json IS NULL)").fetchall()
+    names, chosen = [field.name for field in fields], _choose(fields, wanted, source)
+    table = _table(records.filter("json IS NOT NULL"), chosen, source, names, malformed)
+    table.rows.project(", ".join(f"#{place + 1} AS column{place}" for place in range(len(chosen)))).create("text_rows")
+    return replace(table, rows=connection.table("text_rows"))
 
 
 def _chosen(rows: duckdb.DuckDBPyRelation, wanted: Wanted, source: str) -> Table:
-    places = wanted.choose(rows.columns, source)
-    chosen = rows.project(", ".join(f"#{place + 1}" for place in places.values()))
-    return Table(chosen, {role: rows.columns[place] for role, place in places.items()}, source)
+    fields = _choose(nested.fields_of_columns(rows.columns, wanted.named), wanted, source)
+    return _table(rows, fields, source, rows.columns, 0)
+
+
+def _choose(fields: list[nested.Field], wanted: Wanted, source: str) -> dict[str, nested.Field]:
+    return {role: fields[place] for role, place in wanted.choose([field.name for field in fields], source).items()}
+
+
+def _table(
+    rows: duckdb.DuckDBPyRelation, fields: dict[str, nested.Field], source: str, names: Sequence[str], malformed: int
+) -> Table:
+    chosen = rows.project(", ".join(field.sql(f"#{field.place + 1}") for field in fields.values()))
+    return Table(chosen, {role: field.name for role, field in fields.items()}, source, list(names), malformed)
 
 
 def refuse_unusable_ids(connection: duckdb.DuckDBPyConnection, table: str, first_row: int, source: str) -> None:

@@ -1,8 +1,8 @@
-"""Delimited text: finds the header, and hands the rows below it to DuckDB."""
+"""Text files: finds the header, and hands the rows below it to DuckDB."""
 
 import csv
 import io
-import shutil
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,20 +35,36 @@ class Wanted:
     header: Sequence[str] | None
     encoding: str
     header_if_none: Sequence[str] | None = None  # for a file in which no line is like the header
+    named: Sequence[str] = ()  # by the user, who may name a value inside a column
 
 
-def copy_rows(path: Path, copy: Path, wanted: Wanted) -> Layout | None:
-    """Writes the rows of `path` to `copy` as plain UTF-8 with one kind of line end. None if it is empty."""
+def copy_rows(path: Path, copy: Path, wanted: Wanted, source: str) -> Layout | str | None:
+    """Writes the rows of `path` to `copy` as plain UTF-8 with one kind of line end.
+
+    Returns their layout, DuckDB's name for it if they are JSON, or None if there are none.
+    """
     with (
         io.TextIOWrapper(open_bytes(path), wanted.encoding) as text,
         copy.open("w", encoding="utf-8") as rows,
     ):
-        lines = text.read(_HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff").split("\n")
-        if not "".join(lines).strip():
+        start = text.read(_HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff")
+        if not start.strip():
             return None
-        layout = _find_layout(lines[:_HEADER_SEARCH_LINES], wanted)
-        rows.write("\n".join(lines[layout.lines_above_rows :]))
-        shutil.copyfileobj(text, rows, 1 << 20)
+        lines, skipped = start.split("\n"), 0
+        layout: Layout | str
+        if opening := re.match(r'\s*(\[\s*)?\{\s*"', start):
+            layout = "array" if opening[1] else "newline_delimited"
+        else:
+            layout = _find_layout(lines[:_HEADER_SEARCH_LINES], wanted)
+            skipped = layout.lines_above_rows
+        rows.write("\n".join(lines[skipped:]))
+        line = len(lines)
+        while block := text.read(MAX_LINE_BYTES):
+            # Before an endless line fills the disk. The readers find shorter ones.
+            if not (ends := block.count("\n")) and len(block) == MAX_LINE_BYTES and layout != "array":
+                raise InputError(f"{source}: line {line:,} is longer than {MAX_LINE_BYTES:,} bytes. Mend or remove it.")
+            line += ends
+            rows.write(block)
     return layout
 
 
@@ -70,7 +86,7 @@ def _find_layout(lines: list[str], wanted: Wanted) -> Layout:
         likeness, is_split = wanted.likeness(layout.names), len(layout.names) > 1
         return likeness == 1, is_split and layout.separator != " ", likeness == 1 and is_split, likeness
 
-    return max(layouts, key=merit)
+    return next((layout for layout in layouts if merit(layout) == (1, 1, 1, 1)), None) or max(layouts, key=merit)
 
 
 def load_rows(

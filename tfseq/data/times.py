@@ -12,13 +12,17 @@ MICROSECONDS = 1_000_000
 FIRST_CLOCK_TIME = 10**8 * MICROSECONDS
 
 # The unit follows from the size. Anything past the year 2250 is no Unix time.
+# A plain stamp has no offset, and is read in a third of the time.
 MACROS = """
 CREATE MACRO within_range(micros) AS CASE WHEN abs(micros) < 9e15 THEN round(micros)::BIGINT END;
 CREATE MACRO number_time(n) AS within_range(n * CASE
     WHEN abs(n) < 1e11 THEN 1e6 WHEN abs(n) < 1e14 THEN 1e3 WHEN abs(n) < 1e17 THEN 1 ELSE 1e-3 END);
 CREATE MACRO moment_time(moment) AS within_range(epoch_us(moment));
-CREATE MACRO text_time(text) AS coalesce(
-    number_time(try_cast(text AS DOUBLE)),
+CREATE MACRO plain_stamp(text) AS CASE WHEN text LIKE '____-__-_____:__:__' OR text LIKE '____-__-_____:__:__%Z'
+    THEN epoch_us(try_cast(text AS TIMESTAMP)) END;
+CREATE MACRO text_time(text, stamp, number) AS coalesce(
+    CASE WHEN abs(stamp) < 9e15 THEN stamp END,
+    number_time(number),
     CASE WHEN regexp_matches(text, '^\\d{4}[-/]') THEN moment_time(try_cast(text AS TIMESTAMPTZ)) END);
 """
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfseq import remote
 from tfseq.data import files, tables
 from tfseq.data.articles import Articles
 from tfseq.data.columns import article_likeness, choose_article_columns
@@ -47,7 +47,7 @@ def with_vectors(articles: Articles, source: Any, settings: NewsSettings) -> Art
 
 def _read_npz(name: str) -> pa.Table:
     try:
-        with np.load(Path(name), allow_pickle=False) as arrays:
+        with remote.downloaded(remote.located(name)) as file, np.load(file, allow_pickle=False) as arrays:
             vectors = arrays["vectors"].astype(np.float32)
             lists = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
             return pa.table({"id": arrays["ids"].astype(str), "vector": lists})
@@ -71,7 +71,7 @@ def _read_tables(source: Any, settings: NewsSettings) -> pa.Table:
                     f"{table.source}: {table.malformed_rows:,} rows hold a vector of another size than the header's."
                 )
             roles = list(table.names)[1:]
-            lists = [role for role in roles if table.kind(role) in ("list", "array")]
+            lists = [role for role in roles if table.kind(role) in tables.LISTS]
             numbers = [
                 f"replace({table.column(role)}, ',', '.')" if table.kind(role) == "varchar" else table.column(role)
                 for role in roles

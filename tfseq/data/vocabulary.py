@@ -14,7 +14,7 @@ from tfseq.errors import InputError
 UNKNOWN = -1
 
 
-def indices_in(known: pa.Array, ids: pa.Array) -> np.ndarray:
+def indices_in(known: pa.Array, ids: pa.Array | list[str]) -> np.ndarray:
     """The place of each of `ids` among the `known`, or UNKNOWN."""
     return pc.index_in(ids, known).fill_null(UNKNOWN).to_numpy()
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
+from tfseq import remote
 from tfseq.errors import InputError
 
 
@@ -32,15 +33,15 @@ def copy_folder(source: Path, target: Path) -> None:
         except OSError:
             shutil.copy2(file, copy)
 
-    shutil.copytree(source, target, copy_function=link_or_copy)
+    shutil.copytree(source, target, copy_function=link_or_copy, dirs_exist_ok=True)
 
 
 def check_destination(path: Path) -> None:
     if path.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"{path}: the name must end in .parquet or .csv.")
-    if path.exists():
+    if remote.exists(path := remote.located(path)):
         raise InputError(f"{path}: this file exists. Remove it, or choose another name.")
-    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+    if not isinstance(path, remote.Url) and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InputError(f"{path}: {path.parent} is not a writable folder.")
 
 
@@ -48,7 +49,8 @@ def write_table(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path
     """Returns the number of rows."""
     is_csv, rows = path.suffix.lower() == ".csv", 0
     with (
-        atomically(path) as draft,
+        remote.uploaded(remote.located(path)) as local,
+        atomically(local) as draft,
         (csv.CSVWriter if is_csv else parquet.ParquetWriter)(draft, schema) as writer,
     ):
         for batch in batches:

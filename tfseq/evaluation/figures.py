@@ -29,12 +29,21 @@ class Evaluation:
     def table(self) -> list[list[str]]:
         """A heading, then a row of percentages for each name."""
         keys = list(self.figures[self.baseline])
-        rows = {**self.figures}
-        for title, part in self.slices.items():
-            rows |= {f"{title} ({part.predictions:,}): {name}": part.figures[name] for name in ("model", self.baseline)}
         heading = ["", *(_TITLES[key].format(self.cutoff) for key in keys)]
-        return [heading] + [
-            [name, *(f"{100 * row[key]:.2f}" if key in row else "" for key in keys)] for name, row in rows.items()
+        return [heading, *([name, *(_percent(row.get(key)) for key in keys)] for name, row in self.figures.items())]
+
+    def slice_table(self) -> list[list[str]]:
+        """A heading, then for each slice the first figure and the MRR of the model, any live one and the baseline."""
+        first = next(iter(self.figures[self.baseline]))
+        names = [name for name in ("model", "live", self.baseline) if name in self.figures]
+        title = " / ".join(_TITLES[key].format(self.cutoff) for key in (first, "mrr"))
+        return [[title, "targets", *names]] + [
+            [
+                label,
+                f"{part.predictions:,}",
+                *(" / ".join(_percent(part.figures[name][key]) for key in (first, "mrr")) for name in names),
+            ]
+            for label, part in self.slices.items()
         ]
 
     def note(self) -> str:
@@ -44,7 +53,14 @@ class Evaluation:
         return self.text(with_slices=True)
 
     def text(self, with_slices: bool) -> str:
-        table = self.table()[: None if with_slices else 1 + len(self.figures)]
-        width = max(20, *(len(row[0]) for row in table))
-        lines = [f"{row[0]:<{width}}" + "".join(f"{cell:>13}" for cell in row[1:]) for row in table]
-        return "\n".join([*lines, self.note()])
+        slices = ["", *_lines(self.slice_table(), 16)] if with_slices and self.slices else []
+        return "\n".join([*_lines(self.table(), 13), self.note(), *slices])
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.2f}"
+
+
+def _lines(table: list[list[str]], cell_width: int) -> list[str]:
+    width = max(20, *(len(row[0]) for row in table))
+    return [f"{row[0]:<{width}}" + "".join(f"{cell:>{cell_width}}" for cell in row[1:]) for row in table]

@@ -35,11 +35,12 @@ def rank_reads(judge: Judge, cutoff: int = CUTOFF, limit: int | None = None) -> 
     baseline = TRENDING if news.protocol == "live" else ITEM_POP
     ranks = Ranks(news.protocol, cutoff, baseline, _rank(judge, reads, news.positions[reads]), left_out)
 
-    was_read = np.bincount(news.earlier().items, minlength=len(news.ids)) > 0
+    counts = np.bincount(news.earlier().items, minlength=len(news.ids))
+    own, popular = counts[news.items[reads]], np.quantile(counts[counts > 0], 0.9)
     few = _sample(news, reads[news.positions[reads] >= _COLD_USER_READS[0]], _COLD_USER_CASES, random)
     cut = np.minimum(news.positions[few], random.integers(*_COLD_USER_READS, len(few), endpoint=True))
-    slices = {
-        "cold news": ranks.where(~was_read[news.items[reads]]),
+    slices = ranks.usual_slices(news.positions[reads], own >= popular, (own > 0) & (own < popular)) | {
+        "cold news": ranks.where(own == 0),
         "cold users": Ranks(news.protocol, cutoff, baseline, _rank(judge, few, cut)),
     }
     return replace(ranks, slices=slices)

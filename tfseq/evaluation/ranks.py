@@ -8,6 +8,8 @@ import numpy as np
 from tfseq import metrics
 from tfseq.evaluation.figures import Evaluation
 
+_HISTORY_LENGTHS = {"after 1 click": (1, 1), "after 2 to 5 clicks": (2, 5), "after 6 or more clicks": (6, np.inf)}
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -26,6 +28,14 @@ class Ranks:
     def where(self, is_kept: np.ndarray) -> Self:
         ranks = {name: ranks[is_kept] for name, ranks in self.ranks.items()}
         return replace(self, ranks=ranks, unseen_targets=0, coverage={}, slices={})
+
+    def usual_slices(self, history_lengths: np.ndarray, is_popular: np.ndarray, is_rare: np.ndarray) -> dict[str, Self]:
+        masks = {
+            title: (least <= history_lengths) & (history_lengths <= most)
+            for title, (least, most) in _HISTORY_LENGTHS.items()
+        }
+        masks |= {"popular tenth of the items": is_popular, "rarer items": is_rare}
+        return {title: self.where(mask) for title, mask in masks.items()}
 
     def at(self, cutoff: int) -> Self:
         slices = {title: part.at(cutoff) for title, part in self.slices.items()}

@@ -18,7 +18,6 @@ from tfseq.ranking.ranker import NO_SCORE, Ranker
 
 NEW_ITEMS = "new to the session, history excluded"
 _TARGETS_PER_CALL = 4096
-_HISTORY_LENGTHS = {"after 1 click": (1, 1), "after 2 to 5 clicks": (2, 5), "after 6 or more clicks": (6, np.inf)}
 
 
 def replay(rankers: Mapping[str, Ranker], sessions: Sessions, cutoff: int, excluding: bool = False) -> Ranks:
@@ -35,11 +34,13 @@ def replay(rankers: Mapping[str, Ranker], sessions: Sessions, cutoff: int, exclu
     ranks = _rank(rankers, sessions, targets, cutoff, False, progress)
     positions, popularity = sessions.positions[targets], ranks.ranks["popularity"]
     top_tenth = max(np.size(next(iter(rankers.values())).popularity) // 10, 1)
-    masks = {title: (first <= positions) & (positions <= last) for title, (first, last) in _HISTORY_LENGTHS.items()}
-    masks |= {"popular tenth of the items": popularity <= top_tenth}
-    masks |= {"rarer items": (top_tenth < popularity) & (popularity < metrics.MISSED)}
-    masks |= {"repeats": ~is_new, "new to the session": is_new}
-    slices = {title: ranks.where(mask) for title, mask in masks.items()}
+    is_known = popularity < metrics.MISSED
+    slices = ranks.usual_slices(positions, popularity <= top_tenth, (top_tenth < popularity) & is_known)
+    masks = {"repeats": ~is_new, "new to the session": is_new, "items that the model has not seen": ~is_known}
+    if "live" in rankers:
+        is_old = indices_in(pa.array(rankers["live"].ids.numpy(), pa.string()), sessions.ids) != UNKNOWN
+        masks["items new since the live model"] = is_known & ~is_old[sessions.items[targets]]
+    slices |= {title: ranks.where(mask) for title, mask in masks.items()}
     if excluding and is_new.any():
         slices[NEW_ITEMS] = _rank(rankers, sessions, targets[is_new], cutoff, True, progress)
     return replace(ranks, slices=slices)

@@ -22,7 +22,10 @@ def export_model(model: Model, folder: str | Path, about: Mapping[str, Any] | No
     folder = Path(folder)
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder}: this is not empty. Export to a new folder, such as the next version's.")
-    ranker = model.ranker()
+    export_ranker(model.ranker(), folder, about or {})
+
+
+def export_ranker(ranker: Ranker, folder: Path, about: Mapping[str, Any]) -> None:
     signatures = ranker.serving_signatures()
     # Only the weights that scoring reads: no optimiser, sampler or lane state.
     used = (weight for signature in signatures.values() for weight in signature.get_concrete_function().variables)
@@ -32,7 +35,7 @@ def export_model(model: Model, folder: str | Path, about: Mapping[str, Any] | No
     with atomically(folder) as draft:
         tf.saved_model.save(ranker, str(draft), signatures, options)
         write_warm_up(draft, ranker)
-        write_manifest(draft, dict(about or {}) | ranker.facts())
+        write_manifest(draft, dict(about) | ranker.facts())
 
 
 def export_refreshed(model: Model, served: Path, folder: Path) -> None:

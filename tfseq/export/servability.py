@@ -1,11 +1,13 @@
 """Checks that TF Serving can load and batch an export, and run it on a GPU. Each check returns its objections."""
 
+import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.framework import kernels
 
@@ -19,8 +21,11 @@ _LIGHT_OPS = {"RaggedTensorToTensor", "Bitcast"}
 
 
 def objections(folder: Path) -> list[str]:
-    graph = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
-    return graph_objections(graph) or weight_objections(folder) or _replayed(folder)
+    try:
+        graph = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
+        return graph_objections(graph) or weight_objections(folder) or _replayed(folder)
+    except (OSError, LookupError, ValueError, DecodeError, tf.errors.OpError) as error:
+        return [f"its export does not load, or fails its warm-up requests: {str(error)[:200]}"]
 
 
 def graph_objections(graph: Any) -> list[str]:
@@ -89,11 +94,5 @@ def warm_up_objections(model: SessionModel, folder: Path) -> list[str]:
 def _replayed(folder: Path) -> list[str]:
     # Optimising each signature's graph would take longer than all the rest.
     config = tf.compat.v1.ConfigProto(graph_options={"rewrite_options": {"disable_meta_optimizer": True}})
-    try:
-        model = SessionModel(folder, config)
-        try:
-            return warm_up_objections(model, folder)
-        finally:
-            model.close()
-    except tf.errors.OpError as error:
-        return [f"its export does not load, or fails its warm-up requests: {error.message[:200]}"]
+    with contextlib.closing(SessionModel(folder, config)) as model:
+        return warm_up_objections(model, folder)

@@ -1,36 +1,25 @@
 """What tfseq's Keras models share: what a run asks of them, and how they are compiled and stored."""
 
 import random
-from collections.abc import Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import keras
+import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
+from tfseq import devices
 from tfseq.data.log import Split
 from tfseq.data.news import Newest
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
+from tfseq.models.fitting import Fit
 from tfseq.ranking.ranker import Ranker
 from tfseq.settings import Settings
 
 FORMAT_VERSION = 1
-
-
-class Fit(Protocol):
-    """Calls `model.fit` on batches of so many `clicks`, and records how it goes."""
-
-    def __call__(
-        self,
-        model: keras.Model,
-        batches: tf.data.Dataset,
-        clicks: int,
-        epochs: int,
-        callbacks: Sequence[keras.callbacks.Callback] = (),
-        validation_data: tf.data.Dataset | None = None,
-    ) -> None: ...
 
 
 class Model(keras.Model):
@@ -61,9 +50,17 @@ class Model(keras.Model):
         """The scorer for the weights as they are now."""
         raise NotImplementedError
 
+    def item_vectors(self) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+        """Its items' ids, vectors whose cosine says how alike they are, and whether each may be recommended."""
+        raise NotImplementedError
+
+    def attention_over(self, history: list[str]) -> list[float] | None:
+        """The weight that it gives to each click, if it has any to show."""
+        return None
+
     def compile(self, optimizer: Any = None, loss: Any = None, jit_compile: bool | str = True, **kwargs: Any) -> None:
-        """As Keras' `compile`, with the recipe's optimiser and XLA as defaults."""
-        jit_compile = jit_compile and not kwargs.get("run_eagerly")
+        """As Keras' `compile`, with the recipe's optimiser as default, and XLA unless there are several replicas."""
+        jit_compile = jit_compile and not kwargs.get("run_eagerly") and devices.replicas(self) == 1
         super().compile(optimizer or self.usual_optimizer(), loss, jit_compile=jit_compile, **kwargs)
 
     def usual_optimizer(self) -> keras.Optimizer:

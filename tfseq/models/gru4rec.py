@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import keras
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
-from tfseq import precision
+from tfseq import devices, precision
 from tfseq.answers import SEPARATOR
 from tfseq.data.lanes import Lanes, lay_out
 from tfseq.data.log import Split
@@ -20,7 +21,8 @@ from tfseq.layers.item_spaces import CosineSpace, DotSpace
 from tfseq.layers.reranking_head import RerankingHead
 from tfseq.layers.sampled_loss import SampledLoss
 from tfseq.models import stages
-from tfseq.models.base import Fit, seeds_from
+from tfseq.models.base import seeds_from
+from tfseq.models.fitting import CallersFit, Fit
 from tfseq.models.lane_model import Batch, LaneModel, States
 from tfseq.noise import dropout
 from tfseq.optimizers import SparseAdagrad
@@ -50,6 +52,7 @@ class GRU4Rec(LaneModel):
         chosen = GRU4RecSettings.parse(settings, "GRU4Rec")
         super().__init__(vocabulary, [(chosen.batch_size, units) for units in chosen.units], name=name)
         self.settings = chosen
+        self._block_size: int | None = None
         seeds = seeds_from(chosen.seed)
         self.seed_generator = keras.random.SeedGenerator(seeds.getrandbits(31))
 
@@ -91,6 +94,7 @@ class GRU4Rec(LaneModel):
             raise InputError("GRU4Rec has its own loss and metrics: choose the loss with GRU4Rec(loss=...)")
         super().compile(optimizer, None, *arguments, **kwargs)
 
+    @devices.on_one_device
     def ranker(self) -> IncrementalRanker:
         if self.head is None or not self.head.is_adapted():
             return IncrementalRanker(self)
@@ -100,11 +104,13 @@ class GRU4Rec(LaneModel):
         """Given sessions, trains every part of the recipe. Given `batches`, it is Keras' own, for the GRU alone."""
         if not isinstance(x, Sessions):
             return super().fit(x, *arguments, **kwargs)
-        if arguments:
-            raise InputError("with sessions, name the other arguments of fit, such as epochs=3")
+        epochs = kwargs.pop("epochs", None)
+        if arguments or (epochs is not None and epochs < 1):
+            raise InputError("with sessions, name the other arguments of fit, and give 1 or more epochs: epochs=3")
         if isinstance(validation := kwargs.get("validation_data"), Sessions):
             kwargs["validation_data"] = self.batches(validation)
-        return stages.through_keras(self, x, **kwargs)
+        stages.learn(self, x, epochs or self.settings.epochs, fit := CallersFit(self, **kwargs))
+        return fit.history
 
     @classmethod
     def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
@@ -124,15 +130,24 @@ class GRU4Rec(LaneModel):
 
     def batches(self, sessions: Sessions) -> tf.data.Dataset:
         """`sessions` as `fit` and `evaluate` take them. One batch is a block of many updates."""
-        settings = self.settings
-        indexed = sessions.indexed_by(self.vocabulary)
-        return self.as_batches(lay_out(indexed, settings.batch_size, settings.gradient_steps, settings.max_history))
+        return self.as_batches(self._lanes(sessions, None))
+
+    def stage_batches(self, sessions: Sessions) -> tf.data.Dataset:
+        """As `batches`, in blocks of the last stage's size if idle updates change nothing, which spares compiling."""
+        can_idle = isinstance(self.optimizer, SparseAdagrad) and not self.optimizer.momentum
+        lanes = self._lanes(sessions, self._block_size if can_idle else None)
+        self._block_size = lanes.inputs.shape[1]
+        return self.as_batches(lanes)
+
+    def _lanes(self, sessions: Sessions, block_size: int | None) -> Lanes:
+        settings, indexed = self.settings, sessions.indexed_by(self.vocabulary)
+        return lay_out(indexed, settings.batch_size, settings.gradient_steps, settings.max_history, block_size)
 
     def grown(self, vocabulary: Vocabulary) -> Self:
         """A copy for another vocabulary, ready to train on. Items are matched by raw id; new ones start afresh."""
-        model = type(self)(vocabulary, self.name, **self.settings.model_dump())
-        old_rows = self.vocabulary.indices(vocabulary.ids)
-        model.take_weights_from(self, old_rows)
+        with self.distribute_strategy.scope():
+            model = type(self)(vocabulary, self.name, **self.settings.model_dump())
+            model.take_weights_from(self, self.vocabulary.indices(vocabulary.ids))
         if model.head is not None and self.head is not None:
             model.head.set_weights(self.head.get_weights())
             model.head.count(self.head.counted.indexed_by(vocabulary))
@@ -162,6 +177,10 @@ class GRU4Rec(LaneModel):
 
     def item_matrix(self) -> tf.Tensor:
         return self.item_space.vectors(tf.range(len(self.vocabulary)))
+
+    def item_vectors(self) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+        count = len(self.vocabulary)
+        return self.vocabulary.ids, self.item_space.embed(tf.range(count)).numpy(), np.ones(count, bool)
 
     def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
         columns = tf.Variable(pad_columns(tf.transpose(self.item_matrix())), trainable=False)

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseq import metrics
+from tfseq import devices, metrics
 from tfseq.data.lanes import Lanes
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
@@ -49,6 +49,8 @@ class LaneModel(Model):
         raise NotImplementedError
 
     def as_batches(self, lanes: Lanes) -> tf.data.Dataset:
+        if (replicas := devices.replicas(self)) > 1:
+            lanes = _dealt_to(replicas, lanes)
         # The mark is a key, which is known when a step is traced. A compiled step cannot check a value.
         return without_autotune(tf.data.Dataset.from_tensor_slices({str(self._mark): lanes}))
 
@@ -68,7 +70,7 @@ class LaneModel(Model):
             with tf.GradientTape() as tape:
                 loss, _, states = self.forward(update, states, training=True)
                 # Idle lanes count in the mean, so that the last clicks of an epoch weigh no more than others.
-                batch_mean = self.optimizer.scale_loss(loss / math.prod(update.inputs.shape))
+                batch_mean = self.optimizer.scale_loss(loss / (math.prod(update.inputs.shape) * devices.replicas(self)))
             # Tables are only ever gathered from, so their gradients come as slices.
             self.optimizer.apply(tape.gradient(batch_mean, [weight.value for weight in weights]), weights)
             self._track_loss(loss, update)
@@ -120,8 +122,14 @@ class LaneModel(Model):
 
     def _loop(self, batch: Batch, body: Callable[[Lanes, States], States], kept_states: list[keras.Variable]) -> None:
         block = batch.get(str(self._mark)) if isinstance(batch, dict) else None
-        if block is None or block.inputs.shape[-1] != kept_states[0].shape[0]:
+        if block is None or block.inputs.shape[-1] * devices.replicas(self) != kept_states[0].shape[0]:
             raise InputError("fit and evaluate take this model's own batches: pass model.batches(sessions)")
+        if (lanes := block.inputs.shape[-1]) < kept_states[0].shape[0]:
+            # Replicas cannot sum their gradients inside a loop. Each keeps its lanes' states in its own first rows.
+            states = body(Lanes(*(part[0] for part in block)), [state[:lanes] for state in kept_states])
+            for kept, state in zip(kept_states, states, strict=True):
+                kept.assign(tf.tile(state, [devices.replicas(self), 1]))
+            return
         _, states = tf.while_loop(
             lambda index, _: index < tf.shape(block.inputs)[0],
             lambda index, states: (index + 1, body(Lanes(*(part[index] for part in block)), states)),
@@ -130,3 +138,11 @@ class LaneModel(Model):
         )
         for kept, state in zip(kept_states, states, strict=True):
             kept.assign(state)
+
+
+def _dealt_to(replicas: int, lanes: Lanes) -> Lanes:
+    """[updates, replicas, gradient steps, lanes of each]. Keras divides a batch along its first axis."""
+    *_, steps, count = lanes.inputs.shape
+    if count % replicas:
+        raise InputError(f"batch_size is {count}, and must be a multiple of the {replicas} replicas")
+    return Lanes(*(part.reshape(-1, steps, replicas, count // replicas).swapaxes(1, 2) for part in lanes))

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
-from tfseq import precision
+from tfseq import devices, precision
 from tfseq.counters import COLUMNS, COUNTED_READS
 from tfseq.data.log import Split
 from tfseq.data.news import Newest, News
@@ -18,12 +19,13 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
 from tfseq.data.times import MICROSECONDS
 from tfseq.data.vectors import with_vectors
-from tfseq.data.vocabulary import UNKNOWN, Vocabulary
+from tfseq.data.vocabulary import UNKNOWN, Vocabulary, indices_in
 from tfseq.errors import InputError
 from tfseq.layers.attention import ContextAttention
 from tfseq.layers.popularity_head import PopularityHead
 from tfseq.layers.recurrent import RNN
-from tfseq.models.base import Fit, Model, seeds_from
+from tfseq.models.base import Model, seeds_from
+from tfseq.models.fitting import Fit, Stage
 from tfseq.models.rare_batches import LEAST_STEPS, Batch, Room, lay_out
 from tfseq.ranking.news import NewsRanker
 from tfseq.recipes import RARESettings
@@ -134,10 +136,7 @@ class RARE(Model):
         """Runs the encoders, once a history however many candidates there are."""
         length, weights = self.settings.history_length, tf.cast(is_read, histories.dtype)[..., None]
         recent, interests = histories[:, -length:] * weights[:, -length:], []
-        inputs, mask, step_weights = tf.transpose(recent, [1, 0, 2]), None, None
-        if self.head is not None:
-            inputs, mask = _GAIN * inputs, is_read[:, -length:]
-            step_weights = tf.unstack(weights[:, -length:], axis=1)
+        inputs, step_weights, mask = self._steps(recent, is_read[:, -length:])
         if self.specific_encoder is not None and self.attention is not None:
             states = tf.stack(self.specific_encoder.states(inputs, step_weights), 1)
             interests.append(self.attention(states, mask=mask))
@@ -151,6 +150,13 @@ class RARE(Model):
             context = self.head.from_reader(tf.concat(interests, axis=-1))
         user = _through(self.user_tower, tf.concat(interests, axis=-1)) * self.output_layer.kernel[:, 0]
         return Reader(user, probes, context)
+
+    def _steps(self, recent: tf.Tensor, is_read: tf.Tensor) -> tuple[tf.Tensor, Any, tf.Tensor | None]:
+        """The encoders' inputs [steps, rows, width], each step's weight, and the attention's mask."""
+        inputs = tf.transpose(recent, [1, 0, 2])
+        if self.head is None:
+            return inputs, None, None
+        return _GAIN * inputs, tf.unstack(tf.cast(is_read, recent.dtype)[..., None], axis=1), is_read
 
     def article_vectors(self, articles: tf.Tensor) -> tf.Tensor:
         """From [..., article width] to [..., last tower width]."""
@@ -207,10 +213,24 @@ class RARE(Model):
             raise InputError("RARE takes what tfseq.read_news gives, not sessions")
         content = encoder.content(encoder.completed(news.articles, own.articles))
         reads = trainable_reads(news, self.settings.max_reads) if reads is None else reads
-        batches = lay_out(news, reads, content, self.settings, self._room, self._layout_seed)
+        replicas = devices.replicas(self)
+        batches = devices.undistributed(
+            lambda: lay_out(news, reads, content, self.settings, self._room, self._layout_seed, replicas)
+        )
         if self.head is not None and self.uses_counters and not self.head.is_adapted():
             self.head.adapt(np.concatenate([batch.counters for batch, _ in batches.take(16)]))
-        return batches
+        # A batch cannot be divided, since its reads share its articles. So each replica gets one of its own.
+        return batches if replicas == 1 else batches.batch(replicas, drop_remainder=True)
+
+    def train_step(self, data: Any) -> Any:
+        return super().train_step(self._own_part(data))
+
+    def test_step(self, data: Any) -> Any:
+        return super().test_step(self._own_part(data))
+
+    def _own_part(self, data: Any) -> Any:
+        is_stacked = devices.replicas(self) > 1 and isinstance(data[0], Batch)
+        return tf.nest.map_structure(lambda part: part[0], data) if is_stacked else data
 
     def refresh(self, newest: Newest, settings: NewsSettings) -> dict[str, int]:
         (own, encoder), (articles, vectors, log, dropped) = self._parts(), newest
@@ -232,8 +252,23 @@ class RARE(Model):
             added["articles_without_a_vector"] = lacking
         return added | {f"dropped_{reason}": count for reason, count in dropped.items()}
 
+    @devices.on_one_device
     def ranker(self) -> NewsRanker:
         return NewsRanker(self, self._parts()[0])
+
+    def item_vectors(self) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+        news, encoder = self._parts()
+        return news.ids, encoder.encode(encoder.content(news.articles)).numpy(), news.is_live_now()
+
+    def attention_over(self, history: list[str]) -> list[float] | None:
+        if self.attention is None or self.specific_encoder is None:
+            return None
+        (news, encoder), length = self._parts(), self.settings.history_length
+        read = news.articles.take(indices_in(news.ids, pa.array(history[-length:])))
+        vectors = tf.pad(encoder.encode(encoder.content(read)), [[length - len(read), 0], [0, 0]])[None]
+        inputs, step_weights, mask = self._steps(vectors, tf.range(length)[None] >= length - len(read))
+        weights = self.attention.attention(tf.stack(self.specific_encoder.states(inputs, step_weights), 1), mask)
+        return [0.0] * (len(history) - len(read)) + weights[0, -len(read) :].numpy().tolist()
 
     @classmethod
     def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
@@ -241,11 +276,11 @@ class RARE(Model):
         model = cls(train, **settings)
         reads, epochs = trainable_reads(train, model.settings.max_reads), model.settings.epochs
         if model.settings.recipe == "default":
-            fit(model, model.batches(train, reads), len(reads), epochs)
+            fit(Stage(model, model.batches(train, reads), len(reads), epochs))
             return model
         held, kept = np.split(np.random.default_rng(model._layout_seed).permutation(reads), [-(-len(reads) // 5)])
         stop = keras.callbacks.EarlyStopping(patience=2, restore_best_weights=True)
-        fit(model, model.batches(train, kept), len(kept), epochs, [stop], model.batches(train, held))
+        fit(Stage(model, model.batches(train, kept), len(kept), epochs, [stop], model.batches(train, held)))
         return model
 
     def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
@@ -255,7 +290,7 @@ class RARE(Model):
         # The slice may be one read a reader, too few to go on with alone.
         recent = trainable_reads(own, min(limit, len(news.items)) // 5 + 1)
         reads = np.union1d(trainable_reads(news, limit), recent)
-        fit(self, self.batches(own, reads), len(reads), 1)
+        fit(Stage(self, self.batches(own, reads), len(reads), 1))
         return self
 
     def informed_of(self, sessions: Sessions) -> Self:

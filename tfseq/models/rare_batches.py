@@ -49,7 +49,7 @@ class Room:
 
 
 def lay_out(
-    news: News, reads: np.ndarray, content: Content, settings: RARESettings, room: Room, seed: int
+    news: News, reads: np.ndarray, content: Content, settings: RARESettings, room: Room, seed: int, replicas: int = 1
 ) -> tf.data.Dataset:
     """Pairs of a `Batch` and its labels. Negatives are drawn here; counters are looked up as batches are asked for."""
     if not len(reads):
@@ -57,7 +57,8 @@ def lay_out(
     random, size = np.random.default_rng(seed), settings.batch_size
     if settings.recipe == "default":
         size = min(size, max(_LEAST_BATCH, len(reads) // LEAST_STEPS))
-    steps = math.ceil(len(reads) / size)
+    size = math.ceil(size / replicas)
+    steps = replicas * math.ceil(len(reads) / size / replicas)
     reads = random.permutation(reads)
     if settings.recipe == "default":
         # Reads of about one time share most of their articles, and a batch encodes each only once.

@@ -2,19 +2,16 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 
+from tfseq import devices
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.errors import InputError
 from tfseq.layers.reranking_head import RerankingHead
 from tfseq.models import head_training
-from tfseq.models.base import Fit
+from tfseq.models.fitting import Fit, Stage
 from tfseq.models.weight_average import WeightAverage
 from tfseq.ranking.reranking import RerankingRanker
 
@@ -33,7 +30,7 @@ def learn(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
     older, newest = sessions.divided(min(int(share * sessions.target_count), head_training.MOST_CLICKS))
     if head is not None and model.optimizer.iterations > 0:
         if not head.is_adapted() and newest.target_count >= head_training.LEAST_CLICKS:
-            warnings.warn("a head needs clicks that the GRU has not seen: fit a new model to get one", stacklevel=4)
+            warnings.warn("a head needs clicks that the GRU has not seen: fit a new model to get one", stacklevel=3)
         _train(model, sessions, epochs, fit)
         _count(head, sessions, sessions)
     elif head is None or newest.target_count < head_training.LEAST_CLICKS:
@@ -57,11 +54,18 @@ def take_in(
     """
     if (head := model.head) is not None:
         unseen = newest.indexed_by(model.vocabulary)
-        head_training.fit_head(head, lambda: RerankingRanker(model, head), unseen, model.settings.seed or 0)
+        if not fit.is_replaying:
+            head.set_weights(_fitted_head(model, unseen))
         _count(head, unseen, everything.indexed_by(model.vocabulary))
-    fit(model, model.batches(newest), newest.target_count, passes)
+    fit(Stage(model, model.stage_batches(newest), newest.target_count, passes))
     if epochs:
         _train(model, everything.divided(replayed or everything.target_count)[1], epochs, fit)
+
+
+@devices.on_one_device
+def _fitted_head(model: Any, unseen: Sessions) -> list[np.ndarray]:
+    head_training.fit_head(model.head, lambda: RerankingRanker(model, model.head), unseen, model.settings.seed or 0)
+    return model.head.get_weights()
 
 
 def _count(head: RerankingHead, newest: Sessions, everything: Sessions) -> None:
@@ -72,33 +76,4 @@ def _count(head: RerankingHead, newest: Sessions, everything: Sessions) -> None:
 
 def _train(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
     averaging = [WeightAverage(min(_AVERAGED_EPOCHS, epochs))] if model.settings.average_weights else []
-    fit(model, model.batches(sessions), sessions.target_count, epochs, averaging)
-
-
-def through_keras(
-    model: "GRU4Rec", sessions: Sessions, epochs: int | None = None, callbacks: Any = None, **options: Any
-) -> keras.callbacks.History:
-    """`learn`, with the caller's `options` and `callbacks` in every stage's `fit`, and one history of them all."""
-    if options.get("initial_epoch") or (epochs is not None and epochs < 1):
-        raise InputError("with sessions, fit takes 1 or more epochs and no initial_epoch: pass model.batches(sessions)")
-    history = keras.callbacks.History()
-    history.set_model(model)
-    history.on_train_begin()
-
-    def fit(
-        model: keras.Model,
-        batches: tf.data.Dataset,
-        clicks: int,
-        epochs: int,
-        callbacks: Sequence[keras.callbacks.Callback] = (),
-        validation_data: tf.data.Dataset | None = None,
-    ) -> None:
-        done = len(history.epoch)
-        arguments = options | {"shuffle": False, "initial_epoch": done, "epochs": done + epochs}
-        stage = model.fit(batches, callbacks=[*callbacks, *callers], **arguments)
-        for place, epoch in enumerate(stage.epoch):
-            history.on_epoch_end(epoch, {name: each[place] for name, each in stage.history.items() if each[place:]})
-
-    callers = callbacks or ()
-    learn(model, sessions, epochs or model.settings.epochs, fit)
-    return history
+    fit(Stage(model, model.stage_batches(sessions), sessions.target_count, epochs, averaging))

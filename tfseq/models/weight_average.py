@@ -13,17 +13,14 @@ class WeightAverage(keras.callbacks.Callback):
 
     def __init__(self, epochs: int) -> None:
         super().__init__()
-        self._epochs, self._count = epochs, 0
-        self._sums: list[Any] = []
+        self._epochs = epochs
+        self.sums: list[Any] = []
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if epoch >= self.params["epochs"] - self._epochs:
             weights = self.model.trainable_weights
-            self._sums = [
-                weight + total for weight, total in zip(weights, self._sums or [0] * len(weights), strict=True)
-            ]
-            self._count += 1
+            self.sums = [weight + total for weight, total in zip(weights, self.sums or [0] * len(weights), strict=True)]
         # Before the last epoch's other callbacks. A run that is stopped early keeps what its stopper chose.
         if epoch == self.params["epochs"] - 1:
-            for weight, total in zip(self.model.trainable_weights, self._sums, strict=True):
-                weight.assign(total / self._count)
+            for weight, total in zip(self.model.trainable_weights, self.sums, strict=True):
+                weight.assign(total / self._epochs)

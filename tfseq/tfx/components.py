@@ -1,9 +1,11 @@
 """The components that stock TFX has no right version of."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pydantic
+import tensorflow as tf
 from tensorflow_data_validation.utils.anomalies_util import load_anomalies_binary
 from tfx import v1 as tfx
 from tfx.components.pusher import executor as pusher_executor
@@ -12,18 +14,21 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import artifact_utils
 from tfx.types import standard_artifacts as artifacts
 
+from tfseq import remote
 from tfseq.config import Config
 from tfseq.data.sessions import Sessions
 from tfseq.evaluation import gate
 from tfseq.tfx import examples as records
 from tfseq.workflows import release
-from tfseq.workflows.layout import Candidate, Run
+from tfseq.workflows.layout import Candidate, Run, opened
 from tfseq.workflows.outcome import Outcome
-from tfseq.workflows.prepare import DataFacts, prepare
+from tfseq.workflows.prepare import DataFacts, Prepared, prepare
 from tfseq.workflows.screen import screen
 
 _FACTS = pydantic.TypeAdapter(DataFacts)
 _REVIEW = pydantic.TypeAdapter(release.Review)
+# By config, from a caller in this process that has read the log to check it.
+ALREADY_PREPARED: dict[str, Callable[[], Prepared]] = {}
 
 
 @tfx.dsl.components.component
@@ -36,16 +41,17 @@ def ExampleGen(
 
     It ends the run if there is nothing new, or if the new events are suspect.
     """
-    prepared = prepare(settings := Config.model_validate_json(config))
-    screen(settings, prepared)
-    Path(plan.uri, "plan.json").write_bytes(records.PLAN.dump_json(prepared.plan))
+    with opened(Config.model_validate_json(config)) as settings:
+        prepared = ALREADY_PREPARED.pop(config, lambda: prepare(settings))()
+        screen(settings, prepared)
+    _write(plan, "plan.json", records.PLAN, prepared.plan)
     splits = dict(zip((records.TRAIN, records.VALIDATION), prepared.split, strict=True))
     if prepared.test is not None:
         splits[records.TEST] = prepared.test
     examples.split_names = artifact_utils.encode_split_names(list(splits))
     for name, sessions in splits.items():
-        records.write_split(sessions, name, Path(artifact_utils.get_split_uri([examples], name)))
-    Path(examples.uri, "facts.json").write_bytes(_FACTS.dump_json(prepared.facts))
+        records.write_split(sessions, name, artifact_utils.get_split_uri([examples], name))
+    _write(examples, "facts.json", _FACTS, prepared.facts)
 
 
 @tfx.dsl.components.component
@@ -61,13 +67,12 @@ def ExportValidator(
 
     The Evaluator cannot run the judged one itself: a read's counters come from all the other examples.
     """
-    settings = Config.model_validate_json(config)
-    validation = _sessions(examples, records.VALIDATION, settings)
-    planned = records.PLAN.validate_json(Path(plan.uri, "plan.json").read_bytes())
-    review, ranks = release.review(Candidate(Path(model.uri)), validation, settings, planned)
+    with opened(Config.model_validate_json(config)) as settings, remote.mirrored(model.uri) as folder:
+        validation = _sessions(examples, records.VALIDATION, settings)
+        review, ranks = release.review(Candidate(folder), validation, settings, _read(plan, "plan.json", records.PLAN))
     outcomes.split_names = artifact_utils.encode_split_names([records.VALIDATION])
-    records.write_outcomes(ranks, Path(artifact_utils.get_split_uri([outcomes], records.VALIDATION)))
-    Path(blessing.uri, "review.json").write_bytes(_REVIEW.dump_json(review))
+    records.write_outcomes(ranks, artifact_utils.get_split_uri([outcomes], records.VALIDATION))
+    _write(blessing, "review.json", _REVIEW, review)
     blessing.set_int_custom_property("blessed", int(not review.objections))
 
 
@@ -80,8 +85,9 @@ class AtomicPusher(pusher_executor.Executor):
             self._MarkNotPushed(pushed)
             return
         config = Config.model_validate_json(exec_properties["custom_config"])
-        candidate = Candidate(Path(self.GetModelPath(input_dict)).parent)
-        version = str(release.publish(candidate, config, _review(input_dict["infra_blessing"][0])))
+        review = _read(input_dict["infra_blessing"][0], "review.json", _REVIEW)
+        with opened(config) as settings, remote.mirrored(input_dict["model"][0].uri) as folder:
+            version = str(release.publish(Candidate(folder), settings, review))
         self._MarkPushed(pushed, pushed_destination=str(Run(config.output).serving / version), pushed_version=version)
 
 
@@ -89,6 +95,7 @@ class AtomicPusher(pusher_executor.Executor):
 def Reporter(
     examples: InputArtifact[artifacts.Examples],
     anomalies: InputArtifact[artifacts.ExampleAnomalies],
+    plan: InputArtifact[artifacts.HyperParameters],
     model: InputArtifact[artifacts.Model],
     model_blessing: InputArtifact[artifacts.ModelBlessing],
     infra_blessing: InputArtifact[artifacts.InfraBlessing],
@@ -96,34 +103,29 @@ def Reporter(
     config: Parameter[str],
 ) -> None:
     """Measures the pushed model on the test split, and writes metrics.json and report.html."""
-    settings = Config.model_validate_json(config)
-    review = _review(infra_blessing)
-    objections = review.objections
-    if not model_utils.is_model_blessed(model_blessing):
-        objections = [gate.explain_low_lift(review.validation, settings.gate.min_lift), *objections]
+    review, facts = _read(infra_blessing, "review.json", _REVIEW), _read(examples, "facts.json", _FACTS)
     version = int(pushed_model.get_string_custom_property("pushed_version") or 0) or None
-    test = _sessions(examples, records.TEST, settings) if settings.data.test_events else None
-    run = Run(settings.output)
-    Outcome.of(
-        settings,
-        _FACTS.validate_json(Path(examples.uri, "facts.json").read_bytes()),
-        objections,
-        review.validation,
-        version=version,
-        test=release.measure_served(run, version, test),
-        anomalies=[
-            f"{file.parent.name.removeprefix('Split-')}, {feature}: {anomaly.description}"
-            for file in sorted(Path(anomalies.uri).glob("Split-*/SchemaDiff.pb"))
-            for feature, anomaly in load_anomalies_binary(str(file)).anomaly_info.items()
-        ],
-        training=Candidate(Path(model.uri)).history(),
-    ).write(run)
+    found = _read(plan, "plan.json", records.PLAN).anomalies + [
+        f"schema, {feature} of the {Path(file).parent.name.removeprefix('Split-')} examples: {anomaly.description}"
+        for file in sorted(tf.io.gfile.glob(f"{anomalies.uri}/Split-*/SchemaDiff.pb"))
+        for feature, anomaly in load_anomalies_binary(file).anomaly_info.items()
+    ]
+    with opened(Config.model_validate_json(config)) as settings, remote.mirrored(model.uri) as folder:
+        objections = review.objections
+        if not model_utils.is_model_blessed(model_blessing):
+            objections = [gate.explain_low_lift(review.validation, settings.gate.min_lift), *objections]
+        test = _sessions(examples, records.TEST, settings) if settings.data.test_events else None
+        outcome = Outcome.of(settings, facts, objections, review.validation, version=version, anomalies=found)
+        release.conclude(outcome, settings, Candidate(folder), test)
 
 
-def _review(blessing: artifacts.InfraBlessing) -> release.Review:
-    return _REVIEW.validate_json(Path(blessing.uri, "review.json").read_bytes())
+def _write(artifact: Any, name: str, kind: pydantic.TypeAdapter, value: Any) -> None:
+    tf.io.write_file(f"{artifact.uri}/{name}", kind.dump_json(value))
+
+
+def _read(artifact: Any, name: str, kind: pydantic.TypeAdapter) -> Any:
+    return kind.validate_json(tf.io.read_file(f"{artifact.uri}/{name}").numpy())
 
 
 def _sessions(examples: artifacts.Examples, split: str, config: Config) -> Sessions:
-    folder = Path(artifact_utils.get_split_uri([examples], split))
-    return records.read_sessions([str(path) for path in folder.iterdir()], config)
+    return records.read_sessions([f"{artifact_utils.get_split_uri([examples], split)}/*"], config)

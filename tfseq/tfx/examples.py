@@ -1,7 +1,6 @@
 """Sessions as `tf.train.Example` records, one a session; and outcomes, for the Evaluator."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -28,11 +27,11 @@ _EVENTS_PER_FILE = 500_000
 _GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)
 
 
-def write_split(sessions: Sessions, split: str, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def write_split(sessions: Sessions, split: str, folder: str) -> None:
+    tf.io.gfile.makedirs(folder)
     first_place = 0
     for number, part in enumerate(sessions.parts(_EVENTS_PER_FILE)):
-        with tf.io.TFRecordWriter(str(folder / f"sessions-{number:05}.gz"), _GZIP) as writer:
+        with tf.io.TFRecordWriter(f"{folder}/sessions-{number:05}.gz", _GZIP) as writer:
             for record in _serialize(part, split == TRAIN, first_place):
                 writer.write(record)
         first_place += len(part)
@@ -77,13 +76,13 @@ def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None 
     return News.of(sessions, readers[order], in_order, articles, news_settings(config))
 
 
-def write_outcomes(ranks: Ranks, folder: Path) -> None:
+def write_outcomes(ranks: Ranks, folder: str) -> None:
     """For the Evaluator: what the judged model gained on each target, with equal outcomes counted in one example."""
     gains = ranks.gains("model")
     gains["lift"] = gains["mrr"] - ranks.gains(ranks.baseline)["mrr"]
     outcomes, counts = np.unique(np.stack([gains[name] for name in OUTCOMES], 1), axis=0, return_counts=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tf.io.TFRecordWriter(str(folder / "outcomes.gz"), _GZIP) as writer:
+    tf.io.gfile.makedirs(folder)
+    with tf.io.TFRecordWriter(f"{folder}/outcomes.gz", _GZIP) as writer:
         for row in np.c_[outcomes, counts]:
             example = tf.train.Example()
             for name, value in zip((*OUTCOMES, PREDICTIONS), row, strict=True):

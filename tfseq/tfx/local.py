@@ -1,5 +1,8 @@
 """Runs the pipeline in this process, and says which component is at work."""
 
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -7,14 +10,31 @@ from tfx import v1 as tfx
 from tfx.orchestration.portable import launcher
 
 from tfseq.config import Config
+from tfseq.errors import TfseqError
 from tfseq.progress import Stopwatch, logger
+from tfseq.tfx.components import ALREADY_PREPARED
 from tfseq.tfx.pipeline import create_pipeline
-from tfseq.workflows.layout import Run
+from tfseq.workflows.layout import Run, opened
 from tfseq.workflows.outcome import Outcome
-from tfseq.workflows.prune import pruning_artefacts
+from tfseq.workflows.prepare import Prepared
+from tfseq.workflows.prune import pruning_artefacts, remove_leftovers
 
 
-def run_pipeline(config: Config) -> Outcome:
+@contextlib.contextmanager
+def guarded(config: Config) -> Iterator[Config]:
+    """For a script's runner on this machine: the run lock, pruning, and the exit codes of `tfseq pipeline`."""
+    try:
+        with opened(config, to_train=True) as local, (run := Run(local.output)).running(), pruning_artefacts(run):
+            remove_leftovers(run)
+            yield local
+            Outcome.model_validate_json(run.metrics_file.read_bytes()).raise_if_refused()
+    except TfseqError as error:
+        logger.warning("%s", error)
+        sys.exit(error.exit_code)
+
+
+def run_pipeline(config: Config, prepared: Callable[[], Prepared]) -> Outcome:
+    ALREADY_PREPARED[config.model_dump_json()] = prepared
     run, stopwatch = Run(config.output), Stopwatch()
 
     class TimedLauncher(launcher.Launcher):

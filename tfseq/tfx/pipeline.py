@@ -7,6 +7,7 @@ import tensorflow_model_analysis as tfma
 from tfx import v1 as tfx
 from tfx.dsl.components.base import executor_spec
 
+from tfseq import remote
 from tfseq.config import Config
 from tfseq.evaluation import gate
 from tfseq.tfx import examples as records
@@ -68,11 +69,16 @@ def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_A
     reporter = Reporter(
         examples=examples,
         anomalies=example_validator.outputs["anomalies"],
+        plan=plan,
         model=model,
         **blessings,
         pushed_model=pusher.outputs["pushed_model"],
         config=as_json,
     )
+    # SQLite needs a local file. A cluster has a store of its own.
+    store = None
+    if not isinstance(run.folder, remote.Url):
+        store = tfx.orchestration.metadata.sqlite_metadata_connection_config(str(run.pipeline / "metadata.sqlite"))
     return tfx.dsl.Pipeline(
         pipeline_name="tfseq",
         pipeline_root=str(run.pipeline),
@@ -80,9 +86,7 @@ def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_A
             *(example_gen, statistics_gen, schema_gen, example_validator, transform),
             *(trainer, export_validator, evaluator, pusher, reporter),
         ],
-        metadata_connection_config=tfx.orchestration.metadata.sqlite_metadata_connection_config(
-            str(run.pipeline / "metadata.sqlite")
-        ),
+        metadata_connection_config=store,
         beam_pipeline_args=list(beam_arguments),
     )
 

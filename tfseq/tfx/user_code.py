@@ -1,6 +1,5 @@
 """The functions that the stock Transform, Trainer and Evaluator components call."""
 
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -8,13 +7,15 @@ import tensorflow as tf
 import tensorflow_transform as tft
 from tfx.components.trainer.fn_args_utils import FnArgs
 
+from tfseq import remote
 from tfseq.config import Config
 from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import Vocabulary
+from tfseq.data.write import copy_folder
 from tfseq.tfx import examples
 from tfseq.workflows.fit import fit_candidate
-from tfseq.workflows.layout import Candidate
+from tfseq.workflows.layout import opened
 
 _TRAIN_ITEMS, _ALL_ITEMS = "train_items", "all_items"
 # The text format drops ids that hold a line break.
@@ -39,14 +40,10 @@ def run_fn(arguments: FnArgs) -> None:
     split = Split(
         *(examples.read_sessions(files, config, all_ids) for files in (arguments.train_files, arguments.eval_files))
     )
-    fit_candidate(
-        config,
-        examples.PLAN.validate_python(arguments.hyperparameters),
-        split,
-        train_items=_counted(train_ids, split.train),
-        all_items=_counted(all_ids, split.train.followed_by(split.validation)),
-        candidate=Candidate(Path(arguments.serving_model_dir).parent),
-    )
+    plan = examples.PLAN.validate_python(arguments.hyperparameters)
+    items = _counted(train_ids, split.train), _counted(all_ids, split.train.followed_by(split.validation))
+    with opened(config) as settings, remote.mirrored(remote.located(arguments.serving_model_dir).parent) as model:
+        copy_folder(fit_candidate(settings, plan, split, *items).folder, model)
 
 
 def _counted(ids: pa.Array, sessions: Sessions) -> Vocabulary:

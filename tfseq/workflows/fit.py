@@ -1,87 +1,78 @@
 """Trains the model that is judged, and from it the final one."""
 
+import hashlib
 import json
-import time
-from collections.abc import Sequence
+import shutil
 from dataclasses import asdict
-from typing import Any
+from importlib import metadata
 
-import keras
-import tensorflow as tf
-
+from tfseq import devices, remote
 from tfseq.config import Config
 from tfseq.data.log import Split
+from tfseq.data.news import News
 from tfseq.data.vocabulary import Vocabulary
-from tfseq.export.saved_model import export_model
-from tfseq.models.base import Fit
+from tfseq.data.write import atomically
+from tfseq.export.saved_model import export_model, export_ranker
+from tfseq.models.base import Model
+from tfseq.models.fitting import Fit
 from tfseq.models.registry import MODELS
-from tfseq.progress import Progress, logger
+from tfseq.progress import logger
+from tfseq.workflows.checkpoint import ResumableFit
 from tfseq.workflows.layout import Candidate, Run
 from tfseq.workflows.plan import Plan
+from tfseq.workflows.prune import remove_checkpoints
 from tfseq.workflows.release import load_kept
-
-Epochs = list[dict[str, float]]
+from tfseq.workflows.samples import samples_of
 
 
 def fit_candidate(
-    config: Config, plan: Plan, split: Split, train_items: Vocabulary, all_items: Vocabulary, candidate: Candidate
-) -> None:
-    """Fills `candidate`. Its judged model has learnt nothing from the validation slice."""
-    about = {"config": config.model_dump(mode="json"), "data_digest": split.digest(), "learnt": asdict(plan.learnt)}
-    settings = config.model.model_dump() | {"seed": config.model.seed or 0}
-    history: dict[str, Epochs] = {"judged": [], "final": []}
-    if plan.learnt.is_warm:
-        logger.info("Continuing from version %s with %s new clicks", plan.live, f"{plan.fresh_targets:,}")
-        judged = load_kept(Run(config.output)).informed_of(split.train)
-        if plan.keeps_absent_items:
-            train_items, all_items = map(judged.items_with, (train_items, all_items))
-        if (fresh := Split(*split.train.divided(plan.fresh_targets))).validation.target_count:
-            judged = judged.learn_newest(fresh, train_items, recording_to(history["judged"]))
-    else:
-        logger.info("Training on %s clicks", f"{split.train.target_count:,}")
-        judged = MODELS[config.model.type].learn(settings, split.train, train_items, recording_to(history["judged"]))
-    export_model(judged, candidate.judged, about)
+    config: Config, plan: Plan, split: Split, train_items: Vocabulary, all_items: Vocabulary
+) -> Candidate:
+    """Its judged model has learnt nothing from the validation slice. What a killed run has done is not done again."""
+    run, data_digest = Run(config.output), split.digest()
+    key = _training_key(config, plan, split, data_digest)
+    remove_checkpoints(run, but=key)
+    if (candidate := run.candidate(key)).record_file.exists():
+        logger.info("Resuming from a checkpoint, with both models trained")
+        return candidate
+    about = {"config": config.model_dump(mode="json"), "data_digest": data_digest, "training_key": key}
+    about |= {"learnt": asdict(plan.learnt), "profile": plan.profile}
+    fit = ResumableFit(candidate.checkpoint_file, lambda: remote.upload_now(run.folder))
+    with devices.strategy_named(config.strategy).scope():
+        judged = _learn_judged(config, plan, split, train_items, fit)
+    if not fit.is_replaying:
+        shutil.rmtree(candidate.judged, ignore_errors=True)
+        export_model(judged, candidate.judged, about)
 
     logger.info("Learning from the newest %s clicks too", f"{split.validation.target_count:,}")
-    final = judged.learn_newest(split, all_items, recording_to(history["final"]))
-    export_model(final, candidate.final, about)
+    fit.model_name = "final"
+    keeps_absent = plan.learnt.is_warm and plan.keeps_absent_items
+    final = judged.learn_newest(split, judged.items_with(all_items) if keeps_absent else all_items, fit)
+    del judged
+    shutil.rmtree(candidate.final, ignore_errors=True)
+    export_ranker(ranker := final.ranker(), candidate.final, about)
     final.save(candidate.keras_file)
-    candidate.history_file.write_text(json.dumps(history))
+    with atomically(candidate.record_file) as draft:
+        draft.write_text(json.dumps({"training": fit.history, "samples": samples_of(final, ranker, split.validation)}))
+    candidate.checkpoint_file.unlink()
+    return candidate
 
 
-def recording_to(record: Epochs) -> Fit:
-    def fit(
-        model: keras.Model,
-        batches: tf.data.Dataset,
-        clicks: int,
-        epochs: int,
-        callbacks: Sequence[keras.callbacks.Callback] = (),
-        validation_data: tf.data.Dataset | None = None,
-    ) -> None:
-        callbacks = [_EpochRecorder(clicks, record), *callbacks]
-        model.fit(
-            batches, epochs=epochs, shuffle=False, verbose=0, callbacks=callbacks, validation_data=validation_data
-        )
-
-    return fit
+def _learn_judged(config: Config, plan: Plan, split: Split, items: Vocabulary, fit: Fit) -> Model:
+    if not plan.learnt.is_warm:
+        logger.info("Training on %s clicks", f"{split.train.target_count:,}")
+        return MODELS[config.model.type].learn(config.model.seeded(), split.train, items, fit)
+    logger.info("Continuing from version %s with %s new clicks", plan.live, f"{plan.fresh_targets:,}")
+    live = load_kept(Run(config.output)).informed_of(split.train)
+    if not (fresh := Split(*split.train.divided(plan.fresh_targets))).validation.target_count:
+        return live
+    return live.learn_newest(fresh, live.items_with(items) if plan.keeps_absent_items else items, fit)
 
 
-class _EpochRecorder(keras.callbacks.Callback):
-    """Shows progress, and keeps each epoch's loss and speed."""
-
-    def __init__(self, clicks: int, record: Epochs) -> None:
-        super().__init__()
-        self._clicks, self._record = clicks, record
-
-    def on_train_begin(self, logs: Any = None) -> None:
-        self._progress = Progress("training", self.params["epochs"] * self.params["steps"])
-
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        self._started = time.monotonic()
-
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self._progress.advance()
-
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        seconds = time.monotonic() - self._started
-        self._record.append({"loss": logs["loss"], "seconds": seconds, "clicks_per_second": self._clicks / seconds})
+def _training_key(config: Config, plan: Plan, split: Split, data_digest: str) -> str:
+    """Equal for runs that would train the same models."""
+    settings = config.model_dump_json(exclude={"output", "upkeep"})
+    digest = hashlib.sha256(repr([metadata.version("tfseq"), settings, asdict(plan), data_digest]).encode())
+    for batch in split.validation.articles.to_table().to_batches() if isinstance(split.validation, News) else ():
+        digest.update(batch.serialize())
+    return digest.hexdigest()[:16]

@@ -2,12 +2,16 @@
 
 import contextlib
 import fcntl
-import json
+import hashlib
+import os
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfseq.errors import InputError
+from tfseq import remote
+from tfseq.config import Config
+from tfseq.errors import InputError, TfseqError
 from tfseq.export.versions import versions
 
 
@@ -35,11 +39,13 @@ class Candidate:
         return self.kept / "model.keras"
 
     @property
-    def history_file(self) -> Path:
-        return self.folder / "history.json"
+    def checkpoint_file(self) -> Path:
+        return self.folder / "checkpoint.npz"
 
-    def history(self) -> dict[str, list[dict[str, float]]]:
-        return json.loads(self.history_file.read_text())
+    @property
+    def record_file(self) -> Path:
+        """The epochs and the samples. It is written last, so it marks a whole candidate."""
+        return self.folder / "record.json"
 
 
 @dataclass(frozen=True)
@@ -77,16 +83,24 @@ class Run:
     def run_lock(self) -> Path:
         return self.folder / ".running"
 
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        """Refuses a second training run. The lock ends with its process, however that ends."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        with self.run_lock.open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"{self.folder}: another run is using this folder. Wait for it to end.") from None
-            yield
+    def running(self) -> contextlib.AbstractContextManager[None]:
+        """Refuses a second training run."""
+        return _alone(self.run_lock, self.folder)
+
+    @property
+    def tuning(self) -> Path:
+        return self.folder / "tuning"
+
+    def tuning_alone(self) -> contextlib.AbstractContextManager[None]:
+        return _alone(self.folder / ".tuning", self.folder)
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.folder / "checkpoints"
+
+    def candidate(self, training_key: str) -> Candidate:
+        """Where it stays until its run has reported."""
+        return Candidate(self.checkpoints / training_key)
 
     @property
     def block_list(self) -> Path:
@@ -114,3 +128,31 @@ class Run:
     @property
     def log_file(self) -> Path:
         return self.folder / "tfseq.log"
+
+
+@contextlib.contextmanager
+def _alone(lock_file: Path, folder: Path) -> Iterator[None]:
+    """The lock ends with its process, however that ends."""
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    with lock_file.open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{folder}: another run is using this folder. Wait for it to end.") from None
+        yield
+
+
+@contextlib.contextmanager
+def opened(config: Config, to_train: bool = False) -> Iterator[Config]:
+    """The config with a local output folder: for a remote one, a copy whose changes go back at the end."""
+    if not isinstance(url := config.output, remote.Url):
+        yield config
+        return
+    # The copy's own lock is of no use. This one holds on one machine.
+    lock = Path(tempfile.gettempdir(), f"tfseq-{os.getuid()}-{hashlib.sha256(str(url).encode()).hexdigest()[:16]}")
+    with _alone(lock, url) if to_train else contextlib.nullcontext(), remote.mirrored(url, ["pipeline"]) as folder:
+        try:
+            yield config.model_copy(update={"output": folder})
+        except TfseqError as error:
+            error.args = tuple(str(each).replace(str(folder), str(url)) for each in error.args)
+            raise

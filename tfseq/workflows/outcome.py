@@ -2,14 +2,23 @@
 
 from typing import Any, Self
 
-import jinja2
 import pydantic
 
 from tfseq.config import Config
 from tfseq.data.write import atomically
+from tfseq.errors import ModelRefusedError
 from tfseq.evaluation.figures import Evaluation
+from tfseq.workflows import report
 from tfseq.workflows.layout import Run
 from tfseq.workflows.prepare import DataFacts
+
+
+class Sample(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(ser_json_inf_nan="strings")
+
+    history: list[tuple[str, str]]  # id and title, oldest first
+    items: list[tuple[str, str]]
+    attention: list[float] | None
 
 
 class Outcome(pydantic.BaseModel):
@@ -24,6 +33,7 @@ class Outcome(pydantic.BaseModel):
     data: DataFacts
     anomalies: list[str] = []
     training: dict[str, list[dict[str, float]]] = {}  # each epoch of the judged and of the final model
+    samples: list[Sample] = []  # of the final model
     seconds: dict[str, float] = {}  # of each step
     config: dict[str, Any]
 
@@ -34,9 +44,11 @@ class Outcome(pydantic.BaseModel):
         settings = config.model_dump(mode="json")
         return cls(objections=objections, validation=validation, data=data, config=settings, **rest)
 
+    def raise_if_refused(self) -> None:
+        if self.version is None:
+            raise ModelRefusedError(f"the model was not pushed: {'; '.join(self.objections)}.")
+
     def write(self, run: Run) -> None:
-        templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-        page = templates.get_template("report.html.jinja").render(outcome=self)
-        for path, text in ((run.report_file, page), (run.metrics_file, self.model_dump_json(indent=2))):
+        for path, text in ((run.report_file, report.page(self)), (run.metrics_file, self.model_dump_json(indent=2))):
             with atomically(path) as draft:
                 draft.write_text(text, encoding="utf-8")

@@ -5,14 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tfseq.config import Config
+from tfseq.config import Config, DataSettings
 from tfseq.data.log import Log
 from tfseq.export.versions import read_manifest
+from tfseq.workflows import drift
 from tfseq.workflows.layout import Run
 
 # Fewer can judge nothing, and wait for the next run.
 _LEAST_NEW_TARGETS = 200
-_PATHS = ("events", "test_events", "articles", "vectors")
+_NO_BEARING = {"events", "test_events", "articles", "vectors", "engine"}
 _MAX_GROWTH = 1.5
 _MAX_RISE_IN_REPEATS = 0.25
 
@@ -44,13 +45,29 @@ class Plan:
     suspicions: list[str] = field(default_factory=list)  # that the log raises without any model
     fresh_targets: int = 0  # how many of the newest training targets the live version has not seen
     keeps_absent_items: bool = True  # those of the live version that the log does not hold
+    profile: drift.Profile = field(default_factory=dict)
+    anomalies: list[str] = field(default_factory=list)
+    unreported: str | None = None  # the training key of a live version whose run was killed before its report
 
 
-def plan_for(config: Config, log: Log) -> Plan:
-    run, learnt = Run(config.output), Learnt(log.digest(), len(log.times), int(log.times.min()), int(log.times.max()))
-    if (live := run.live()) is None:
-        return Plan("first", learnt)
+def plan_for(config: Config, log: Log, live: int | None) -> Plan:
+    learnt = Learnt(log.digest(), len(log.times), int(log.times.min()), int(log.times.max()))
+    profile = drift.profile_of(log, config.model.reads_news)
+    if live is None:
+        return Plan("first", learnt, profile=profile)
+    run = Run(config.output)
     manifest = read_manifest(run.serving / str(live))
+    plan = replace(_against_live(config, log, learnt, live, manifest), profile=profile)
+    if plan.kind == "unchanged":
+        key = manifest.get("training_key")
+        return replace(plan, unreported=key if key and run.candidate(key).record_file.exists() else None)
+    if "profile" not in manifest:
+        return plan
+    events = log.where(log.times > plan.learnt.new_after, "too_few_to_judge") if plan.kind == "new" else log
+    return replace(plan, anomalies=drift.anomalies(manifest["profile"], events, config.model.reads_news))
+
+
+def _against_live(config: Config, log: Log, learnt: Learnt, live: int, manifest: dict[str, Any]) -> Plan:
     settings, old_settings = _settings(config.model_dump(mode="json")), _settings(manifest.get("config", {}))
     is_same_model = settings["training"] == old_settings["training"]
     # A figure means nothing for other data, or under another protocol.
@@ -68,7 +85,9 @@ def plan_for(config: Config, log: Log) -> Plan:
     has_enough = (is_new & (log.all_sessions.positions > 0)).sum() >= _LEAST_NEW_TARGETS
     if has_enough and is_split_by_time:
         is_warm = config.upkeep.warm_start and is_same_model and not config.gate.accept_events
-        learnt = replace(learnt, new_after=old.last_time, is_warm=is_warm and run.keras_file(live).is_file())
+        learnt = replace(
+            learnt, new_after=old.last_time, is_warm=is_warm and Run(config.output).keras_file(live).is_file()
+        )
         return replace(plan, kind="new", learnt=learnt, suspicions=_repeat_suspicions(log, is_new))
     if settings == old_settings and not has_enough:
         if log.where(~is_new).digest() == old.digest:
@@ -85,7 +104,8 @@ def plan_for(config: Config, log: Log) -> Plan:
 def _settings(config: dict[str, Any]) -> dict[str, Any]:
     """Those that bear on the model or its verdict. Paths do not: a run folder may move."""
     model = config.get("model", {})
-    data = {key: value for key, value in config.get("data", {}).items() if key not in _PATHS}
+    # A setting that is newer than the manifest has its default.
+    data = DataSettings.model_validate(config.get("data", {"events": ""})).model_dump(exclude=_NO_BEARING)
     gate = {key: value for key, value in config.get("gate", {}).items() if key != "accept_events"}
     task = [model.get("type"), model.get("recipe") == "original", data.get("protocol")]
     return {"training": [model, data, bool(config.get("data", {}).get("vectors"))], "gate": gate, "task": task}

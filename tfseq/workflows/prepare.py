@@ -11,7 +11,8 @@ import numpy as np
 from tfseq.config import Config
 from tfseq.data.articles import load_articles
 from tfseq.data.files import find_files
-from tfseq.data.log import Log, Split, Summary, load_log
+from tfseq.data.load import load_log
+from tfseq.data.log import Log, Split, Summary
 from tfseq.data.news import HOUR, Newest, News, load_catalogue
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
@@ -44,6 +45,7 @@ class Prepared:
     facts: DataFacts
     plan: Plan
     screened: Sessions  # what the live model is asked about before training: the new events, or else the slice
+    new_events: Log | None = None  # to set aside, if they are suspect
 
 
 def _prepared(
@@ -69,31 +71,42 @@ def _split(config: Config, events: Log | News, plan: Plan) -> Split:
     return events.split(share, config.data.max_validation_clicks, after)
 
 
-def prepare(config: Config) -> Prepared:
+def prepare(config: Config, as_first_run: bool = False) -> Prepared:
+    """With `as_first_run`, the split is the one that a run without a live version would make."""
     _check_writable(config.output)
     data, log = config.data, load_events(config)
     test_log = load_log(data.test_events, data, by_reader=config.model.reads_news) if data.test_events else None
-    # A few may agree by chance, where both files count their sessions and times from the start.
-    if test_log and (share := test_log.share_also_in(log)) > 0.1:
-        raise InputError(
-            f"{data.test_events}: {share:.0%} of these test events are in data.events too, so the model would be "
-            "tested on what it learnt. Remove them from one of the two."
-        )
+    if test_log:
+        log = _without_test_events(log, test_log)
     if not config.gate.accept_events:
         log = set_aside.left_out(Run(config.output), log)
     of_its_kind = _prepare_news if config.model.reads_news else _prepare_sessions
-    plan = plan_for(config, log)
+    plan = plan_for(config, log, None if as_first_run else Run(config.output).live())
     prepared = of_its_kind(config, log.where(log.times <= plan.learnt.last_time, "too_few_to_judge"), test_log, plan)
     if prepared.test is not None and not (prepared.test.lengths > np.maximum(prepared.test.context, 1)).any():
         raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
-    return prepared
+    return (
+        replace(prepared, new_events=log.where(log.times > plan.learnt.new_after)) if plan.kind == "new" else prepared
+    )
+
+
+def _without_test_events(log: Log, test_log: Log) -> Log:
+    is_tested = log.is_among(test_log.events_at(np.arange(len(test_log.times))))
+    # A few may agree by chance, where both files count their sessions and times from the start.
+    if (share := min(is_tested.sum() / len(test_log.times), 1)) > 0.1 or is_tested.all():
+        raise InputError(
+            f"{test_log.summary.source}: {share:.0%} of these test events are in data.events too, so the model would "
+            "be tested on what it learnt. Remove them from one of the two."
+        )
+    return log.where(~is_tested, "in_test_file")
 
 
 def load_events(config: Config) -> Log:
     """The config's log, without any test file or output that lies among its files."""
     data = config.data
     not_events = find_files(data.test_events) if data.test_events else []
-    not_events += [path for source in (data.articles, data.vectors) if source for path in find_files(source)]
+    beside = [source for source in (data.articles, data.vectors) if source and source != data.events]
+    not_events += [path for source in beside for path in find_files(source)]
     if not data.events.resolve().is_relative_to(config.output.resolve()):
         not_events.append(config.output)
     return load_log(data.events, data, not_events, config.model.reads_news)
@@ -101,8 +114,7 @@ def load_events(config: Config) -> Log:
 
 def summarise(config: Config) -> Summary:
     """What the config's log, and any articles, are read as."""
-    data = config.data
-    log = load_log(data.events, data, find_files(data.articles) if data.articles else (), config.model.reads_news)
+    log = load_events(config)
     return _as_news(config, log)[1] if config.model.reads_news else log.summary
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tfseq.data.write import atomically
 from tfseq.errors import InputError
 from tfseq.export.versions import MANIFEST, read_manifest, versions
-from tfseq.workflows.layout import Run
+from tfseq.workflows.layout import Candidate, Run
 
 _KEPT_PIPELINE_RUNS = 2
 # Frequent refreshes must not push out every earlier model.
@@ -55,9 +55,26 @@ def prune_versions(run: Run, keep: int) -> None:
 def remove_leftovers(run: Run) -> None:
     """For one who holds `run.running`: the scratch folders of commands that were killed."""
     with run.publishing():
-        for parent, prefix in ((run.folder, "candidate"), (run.serving, "incoming"), (run.models, "incoming")):
-            for folder in parent.glob(f".{prefix}-{'[a-z0-9_]' * 8}"):
+        for prefix in (
+            ".candidate",
+            ".incoming",
+            "serving/.incoming",
+            "models/.incoming",
+            "checkpoints/*/**/.incoming",
+        ):
+            for folder in list(run.folder.glob(f"{prefix}-{'[a-z0-9_]' * 8}")):
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_checkpoints(run: Run, but: str | None = None) -> None:
+    for folder in run.checkpoints.glob("[0-9a-f]" * 16):
+        if folder.name != but:
+            # First, so that no part of a candidate is ever taken for a whole one.
+            for file in (Candidate(folder).record_file, Candidate(folder).checkpoint_file):
+                file.unlink(missing_ok=True)
+            shutil.rmtree(folder)
+    with contextlib.suppress(OSError):
+        run.checkpoints.rmdir()
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Judges a trained candidate, publishes it, and measures what was published."""
 
+import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -17,10 +18,12 @@ from tfseq.export import blocking, saved_model, servability
 from tfseq.export.versions import find_model, read_manifest, versions, write_manifest
 from tfseq.models import registry  # noqa: F401 (Keras loads only classes that have been imported)
 from tfseq.models.base import Model
+from tfseq.progress import Stopwatch
 from tfseq.ranking.ranker import Ranker
 from tfseq.workflows.layout import Candidate, Run
+from tfseq.workflows.outcome import Outcome
 from tfseq.workflows.plan import Plan
-from tfseq.workflows.prune import prune_versions
+from tfseq.workflows.prune import prune_versions, remove_checkpoints
 
 # Enough to judge by, and each is ranked among hundreds with its counters at the time.
 MAX_VALIDATION_READS = 10_000
@@ -83,7 +86,14 @@ def add_version(candidate: Candidate, config: Config, facts: dict[str, Any]) -> 
     return version
 
 
-def measure_served(run: Run, version: int | None, test: Sessions | None) -> Evaluation | None:
-    if version is None or test is None:
-        return None
-    return measure({"model": saved_model.load(run.serving / str(version))}, test).evaluation()
+def conclude(
+    outcome: Outcome, config: Config, candidate: Candidate, test: Sessions | None, stopwatch: Stopwatch | None = None
+) -> Outcome:
+    """Adds the training's record and the served model's test figures, writes the report, and ends the run."""
+    run, rest = Run(config.output), json.loads(candidate.record_file.read_text())
+    if outcome.version is not None and test is not None:
+        rest["test"] = measure({"model": saved_model.load(run.serving / str(outcome.version))}, test).evaluation()
+    outcome = Outcome(**dict(outcome) | rest | {"seconds": stopwatch.seconds() if stopwatch else {}})
+    outcome.write(run)
+    remove_checkpoints(run)
+    return outcome

@@ -1,0 +1,64 @@
+"""Through TensorFlow's in-memory file system, which has neither links nor locks, and through DuckDB's readers."""
+
+import json
+import shutil
+
+import pandas as pd
+import pytest
+from tensorflow.io import gfile
+
+from tfseq import InputError, read_log, remote
+from tfseq.config import Config, load_config
+
+LOG = "session,item,time\n1,a,1\n1,b,2\n"
+
+
+def put(url, text):
+    gfile.makedirs(url.rpartition("/")[0])
+    with gfile.GFile(url, "w") as file:
+        file.write(text)
+
+
+def test_urls_survive_a_config(tmp_path):
+    (tmp_path / "c.yaml").write_text("data: {events: 's3://b/*.csv', test_events: 'file:///t.csv'}\noutput: gs://b/run")
+    config = Config.model_validate_json(load_config(tmp_path / "c.yaml").model_dump_json())
+    paths = (config.data.events, config.data.test_events, config.output / "serving")
+    assert list(map(str, paths)) == ["s3://b/*.csv", "/t.csv", "gs://b/run/serving"]
+
+
+def test_a_remote_file_folder_or_glob_reads_as_a_local_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(remote, "_READ_BY_DUCKDB", {"file"})
+    for root in ("ram://logs", str(tmp_path)):
+        for name, text in {"a.csv": LOG, "day/b.csv": LOG.replace("1,", "2,"), "_SUCCESS": "?"}.items():
+            put(f"{root}/{name}", text)
+    assert [read_log(f"ram://logs{end}").summary.events for end in ("", "/a.csv", "/day/*.csv")] == [4, 2, 2]
+    with pytest.raises(InputError, match="ram://nothing: there is no such file"):
+        read_log("ram://nothing")
+    listed = remote._ask_duckdb("FROM glob($1)", f"file://{tmp_path}/**/*.csv")
+    assert [remote._ask_duckdb("SELECT content FROM read_blob($1)", min(listed))[0].decode(), len(listed)] == [LOG, 2]
+
+
+def test_a_mirror_hides_a_partial_version_and_never_writes_over_another_runs():
+    for name in ("serving/1/saved_model.pb", "serving/1/variables/a", "serving/2/variables/a"):
+        put(f"ram://mirror/{name}", "old")
+    with pytest.raises(InputError, match="another run"), remote.mirrored("ram://mirror") as folder:
+        assert [path.name for path in folder.glob("serving/*")] == ["1"]
+        (folder / "metrics.json").write_text("ours")
+        put("ram://mirror/metrics.json", "theirs")
+    assert gfile.GFile("ram://mirror/metrics.json").read() == "theirs"
+
+
+def test_commands_work_on_a_remote_run(project, command):
+    with remote.mirrored("ram://shop") as folder:
+        shutil.copytree(project.parent, folder, dirs_exist_ok=True)
+    moved = ["--set=output=ram://shop/run", "--set=data.events=ram://shop/clicks.csv", "--set=upkeep.keep_versions=2"]
+    assert "Version 1 stays live" in command("train", project, *moved).stdout
+    for version, item in enumerate(["007", "NA", "7"], 2):
+        assert (
+            f"Pushed: ram://shop/run/serving/{version}" in command("refresh", project, "--block", item, *moved).stdout
+        )
+    assert {name.strip("/") for name in gfile.listdir("ram://shop/run/serving")} == {"1", "3", "4"}
+    assert json.load(gfile.GFile("ram://shop/run/blocked.json"))["blocked"] == ["007", "7", "NA"]
+    command("recommend", project, "--events", "ram://shop/test.parquet", "-o", "ram://shop/out.csv", *moved)
+    written = pd.read_csv(gfile.GFile("ram://shop/out.csv"), dtype=str, keep_default_na=False)
+    assert (written.session.nunique(), {"007", "7", "NA"} & set(written.item)) == (100, set())

@@ -1,0 +1,121 @@
+"""From a source of events to a `Log`, or to its histories bit by bit."""
+
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tfseq.data import prepare
+from tfseq.data.collect import collect, in_whole_keys
+from tfseq.data.log import Log, Summary
+from tfseq.data.read import Events, read_events
+from tfseq.data.sessions import Sessions
+from tfseq.data.settings import LogSettings
+from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
+from tfseq.errors import InputError, NoEventsError
+
+
+class _Ordered(NamedTuple):
+    parts: Iterator[pa.Table]
+    counts: dict[str, int]
+    dropped: dict[str, int]
+    has_clock: bool
+    is_cut: bool
+
+
+def read_log(source: Any, **settings: Any) -> Log:
+    """Reads a file, folder or glob of CSV, TSV, JSON Lines or Parquet, or a pandas, Polars or Arrow table.
+
+    Args:
+        settings: fields of `LogSettings`, such as `columns={"item": "sku"}`.
+    """
+    return load_log(source, LogSettings.parse(settings, "read_log"))
+
+
+def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = (), by_reader: bool = False) -> Log:
+    """With `by_reader`, all of a user's events are one session."""
+    with read_events(source, settings, excluded, by_reader) as events:
+        parts, counts, dropped, has_clock, is_cut = _ordered(events, settings, by_reader)
+        sessions, names, times = collect(parts, "order" in events.columns)
+    dropped["duplicate"] = counts["events"] + events.malformed_rows - sum(dropped.values()) - len(times)
+    dropped["single_click_session"] = int((sessions.lengths == 1).sum())
+    restarts = times[0] <= MICROSECONDS and not has_clock and np.mean(times[sessions.offsets[:-1]] == times[0]) > 0.5
+    summary = Summary(
+        events=counts["events"],
+        sessions=len(sessions) if is_cut else counts["keys"],
+        items=counts["items"],
+        source=events.source,
+        files=[str(path) for path in events.files],
+        columns=events.columns,
+        time_kind="clock" if has_clock else "order within a session" if restarts else "order",
+        first_time=_readable(counts["first_time"], has_clock),
+        last_time=_readable(counts["last_time"], has_clock),
+        dropped={reason: count for reason, count in dropped.items() if count},
+        fields=events.fields,
+    )
+    return _without_robots(Log(sessions, names, times, summary), settings.max_session_clicks)
+
+
+def stream_histories(source: Any, settings: LogSettings, by_reader: bool) -> Iterator[tuple[pa.Array, Sessions]]:
+    """The name and the clicks of each session, or of each user's newest, in parts of about a million events."""
+    with read_events(source, settings, (), by_reader) as events:
+        for part in _ordered(events, settings, by_reader).parts:
+            sessions, names, _ = collect([part], "order" in events.columns)
+            numbered = pa.table({"name": names, "place": np.arange(len(names))})
+            newest = np.sort(numbered.group_by("name").aggregate([("place", "max")])["place_max"].to_numpy())
+            yield names.take(newest), sessions.take(newest)
+
+
+def _ordered(events: Events, settings: LogSettings, by_reader: bool) -> _Ordered:
+    frame = prepare.on_engine(events.connection.sql("SELECT *, rowid AS row FROM events"), settings.engine)
+    counts = prepare.census(frame)
+    dropped = {"malformed_row": events.malformed_rows} | {reason: counts[reason] for reason in prepare.REASONS}
+    _refuse_if_unreadable(events, dropped, counts["events"] + events.malformed_rows, settings.max_unreadable_share)
+    has_clock = counts["last_time"] >= FIRST_CLOCK_TIME
+    is_cut = has_clock and "user" in events.columns and not by_reader
+    rows = prepare.in_order(frame, settings.session_gap_minutes if is_cut else None, "order" in events.columns)
+    return _Ordered(in_whole_keys(prepare.batches_of(rows)), counts, dropped, has_clock, is_cut)
+
+
+def _without_robots(log: Log, most_clicks: int) -> Log:
+    lengths = log.all_sessions.lengths
+    if not (is_robot := lengths > most_clicks).any():
+        return log
+    if is_robot.sum() >= ((lengths > 1) & ~is_robot).sum():
+        raise InputError(
+            f"{log.summary.source}: its sessions have over {most_clicks:,} clicks, as robots' do. "
+            "Check data.columns, or raise data.max_session_clicks."
+        )
+    return log.where(np.repeat(~is_robot, lengths), "robot_session")
+
+
+def _refuse_if_unreadable(events: Events, dropped: dict[str, int], rows: int, max_share: float) -> None:
+    def example(column: str, condition: str) -> str:
+        [(text,)] = events.connection.execute(f"SELECT min({column}) FROM events WHERE {condition}").fetchall()
+        return repr(text[:60])
+
+    malformed, unreadable = dropped["malformed_row"], dropped["unreadable_time"]
+    if malformed + unreadable > max_share * rows:
+        cause = f"{malformed:,} of {rows:,} rows have more or fewer fields than the header, or are not JSON. Mend them"
+        if unreadable > malformed:
+            cause = (
+                f"{unreadable:,} of {rows:,} rows have a time that cannot be read, such as "
+                f"{example('spelt_time', 'time IS NULL')}. Set data.time_format or data.columns.time"
+            )
+        raise InputError(f"{events.source}: {cause}, or raise data.max_unreadable_share to skip them.")
+    if rows == sum(dropped.values()):
+        reason = max(dropped, key=dropped.__getitem__)
+        if rows and reason == "other_event_type":
+            found = example("other_type", "true")
+            raise InputError(f"{events.source}: no event has one of data.event_types. It has types such as {found}.")
+        cause = f"no row can be used; most have {reason.replace('_', ' ')}" if rows else "it holds no events"
+        raise (InputError if rows else NoEventsError)(f"{events.source}: {cause}. Check the file and data.columns.")
+
+
+def _readable(time: int, has_clock: bool) -> str | float:
+    if has_clock:
+        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)).isoformat(timespec="seconds")
+    return time / MICROSECONDS if time % MICROSECONDS else time // MICROSECONDS

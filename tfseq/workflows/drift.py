@@ -1,0 +1,73 @@
+"""Names what has changed in a log since the live version learnt from it. The gate, not this, stops a run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tfseq.data.log import Log
+from tfseq.data.times import MICROSECONDS
+from tfseq.data.vocabulary import indices_in
+
+Profile = dict[str, Any]
+_DAY = 86_400 * MICROSECONDS
+_TOP_ITEMS = 50
+_MOST_FACTOR = {"clicks a session": 1.5, "events a day": 3.0}
+_MOST_SHIFT = 0.1
+# These are the run's own doing, or follow from the sessions' length.
+_NO_FAULT_OF_THE_LOG = {"set_aside", "retired_item", "too_few_to_judge", "single_click_session"}
+
+
+def profile_of(log: Log, reads_news: bool) -> Profile:
+    """For the manifest. Of news, the most read items change daily and histories only grow, so neither counts."""
+    sessions, summary, days = log.all_sessions, log.summary, np.ptp(log.times) / _DAY
+    rates = {"events a day": len(log.times) / days} if summary.time_kind == "clock" and days > 0.5 else {}
+    profile = {"fields": summary.fields, "columns": summary.columns, "time_kind": summary.time_kind, "rates": rates}
+    profile |= {"events": summary.events, "dropped": summary.dropped, "top_items": {}}
+    if not reads_news:
+        rates["clicks a session"] = len(log.times) / len(sessions)
+        counts = np.bincount(sessions.items)
+        top = np.argsort(-counts, kind="stable")[:_TOP_ITEMS]
+        shares = (counts[top] / len(log.times)).tolist()
+        profile["top_items"] = dict(zip(sessions.ids.take(top).to_pylist(), shares, strict=True))
+    return profile
+
+
+def anomalies(old: Profile, new_events: Log, reads_news: bool) -> list[str]:
+    new = profile_of(new_events, reads_news)
+    return [*_of_schema(old, new), *_of_rows(old, new), *_of_values(old, new, new_events)]
+
+
+def _of_schema(old: Profile, new: Profile) -> Iterator[str]:
+    for name in (name for name in new["fields"] if name not in old["fields"]):
+        yield f"schema, column {name!r}: it is new"
+    for name in (name for name, was_in_all in old["fields"].items() if was_in_all and not new["fields"].get(name)):
+        yield f"schema, column {name!r}: it is missing from some or all of the files"
+    for role in (role for role, name in new["columns"].items() if name != old["columns"].get(role)):
+        yield f"schema, {role}: it is now read from {new['columns'][role]!r}"
+    if new["time_kind"] != old["time_kind"]:
+        yield f"schema, time: it gives {new['time_kind']}, and gave {old['time_kind']}"
+
+
+def _of_rows(old: Profile, new: Profile) -> Iterator[str]:
+    # A log that has not grown has lost old files, and is compared whole.
+    since: Profile = old if new["events"] > old["events"] else {"events": 0, "dropped": {}}
+    for reason in sorted(new["dropped"].keys() - _NO_FAULT_OF_THE_LOG):
+        share = (new["dropped"][reason] - since["dropped"].get(reason, 0)) / (new["events"] - since["events"])
+        if share - (before := old["dropped"].get(reason, 0) / old["events"]) > _MOST_SHIFT:
+            yield f"drift, rows dropped as {reason}: {min(share, 1):.0%} of the new ones, against {before:.0%} before"
+
+
+def _of_values(old: Profile, new: Profile, events: Log) -> Iterator[str]:
+    for name in sorted(new["rates"].keys() & old["rates"].keys()):
+        now, before = new["rates"][name], old["rates"][name]
+        if max(now / before, before / now) > _MOST_FACTOR[name]:
+            yield f"drift, {name}: {now:,.1f}, against {before:,.1f} before"
+    for item, share in new["top_items"].items():
+        if share - old["top_items"].get(item, 0) > _MOST_SHIFT:
+            yield f"drift, item {item!r}: it has {share:.0%} of the new clicks"
+    if before := sum(old["top_items"].values()):
+        sessions = events.all_sessions
+        now = np.isin(sessions.items, indices_in(sessions.ids, list(old["top_items"]))).mean()
+        if now < before / 4:
+            yield f"drift, the most clicked items: they have {now:.0%} of the new clicks, against {before:.0%} before"

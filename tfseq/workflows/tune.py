@@ -1,0 +1,136 @@
+"""Searches for better model settings with Optuna. It sees neither the test file nor the slice that the gate uses."""
+
+import gc
+import hashlib
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import optuna
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
+from optuna.trial import TrialState
+
+from tfseq.config import Config
+from tfseq.data.log import Split
+from tfseq.data.news import News
+from tfseq.errors import InputError
+from tfseq.evaluation.protocols import measure
+from tfseq.models.fitting import Fit, Stage
+from tfseq.models.registry import MODELS
+from tfseq.progress import logger
+from tfseq.workflows.layout import Run
+from tfseq.workflows.release import MAX_VALIDATION_READS
+
+_WATCHED_CLICKS = 5000
+_TRIALS_BEFORE_PRUNING = 2
+
+
+@dataclass(frozen=True)
+class Tuning:
+    settings: dict[str, Any]  # the best that were found
+    mrr: float
+    first_mrr: float  # of the config as it is
+    trials: dict[str, int]  # by how they ended, earlier searches' included
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def tune(config: Config, split: Split, fixed: set[str], deadline: float, most_trials: int | None) -> Tuning:
+    """Goes on with any earlier search of the same data and settings. `deadline` is on the monotonic clock."""
+    space = {name: span for name, span in config.model.search_space().items() if name not in fixed}
+    if not space:
+        raise InputError(f"the config sets all that tune would vary: {', '.join(sorted(fixed))}. Remove some.")
+    train, held = _tuning_split(config, split)
+    own = {name: (value[0] if isinstance(value := getattr(config.model, name), tuple) else value) for name in space}
+    study = _study(config, hashlib.sha256(f"{config.model!r}{space}{split.digest()}".encode()).hexdigest()[:16])
+
+    def objective(trial: optuna.Trial) -> float:
+        chosen = {
+            name: trial.suggest_int(name, low, int(high), log=True)
+            if isinstance(low, int)
+            else trial.suggest_float(name, low, high, log=low > 0)
+            for name, (low, high) in space.items()
+        }
+        fit = _WatchedFit(trial, held if isinstance(held, News) else held.divided(_WATCHED_CLICKS)[1], deadline)
+        model = MODELS[config.model.type].learn(config.model.seeded() | chosen, train, train.vocabulary, fit)
+        rankers = {"model": model.informed_of(held).ranker()}
+        return measure(rankers, held, max_reads=MAX_VALIDATION_READS).evaluation().figures["model"]["mrr"]
+
+    def ended(*states: TrialState) -> list[optuna.trial.FrozenTrial]:
+        return study.get_trials(deepcopy=False, states=states)
+
+    while time.monotonic() < deadline and len(ended(TrialState.COMPLETE, TrialState.PRUNED)) < (
+        most_trials or math.inf
+    ):
+        # A killed search may have left it waiting.
+        if not ended(TrialState.COMPLETE, TrialState.WAITING):
+            study.enqueue_trial(own)
+        study.optimize(objective, 1, catch=[_OutOfTime], callbacks=[_announce])
+        gc.collect()
+    if not (complete := ended(TrialState.COMPLETE)):
+        raise InputError("the time ran out before one model was trained. Raise --minutes, or lower model.epochs.")
+    best = {
+        name: type(value)(f"{value:.3g}" if isinstance(value, float) else value)
+        for name, value in study.best_params.items()
+    }
+    counts = {"finished": len(complete), "pruned": len(ended(TrialState.PRUNED))}
+    return Tuning(best, study.best_value, complete[0].values[0], counts)
+
+
+def _tuning_split(config: Config, split: Split) -> Split:
+    """The newest of the training clicks judge the trials, or the gate's figure would flatter the winner."""
+    if isinstance(split.train, News):
+        return split.train.split(config.data.validation_share, config.data.max_validation_clicks)
+    parts = Split(*split.train.divided(min(split.validation.target_count, split.train.target_count // 4)))
+    if not all(part.target_count for part in parts):
+        raise InputError(f"{config.data.events}: it has too few sessions to tune on. Give a longer log.")
+    return parts
+
+
+def _study(config: Config, name: str) -> optuna.Study:
+    file = Run(config.output).tuning / f"{name}.jsonl"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    storage = optuna.storages.JournalStorage(JournalFileBackend(str(file), JournalFileOpenLock(str(file))))
+    study = optuna.create_study(
+        storage=storage,
+        study_name=name,
+        direction="maximize",
+        load_if_exists=True,
+        pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING),
+    )
+    # With one seed, a resumed search would draw its first trials again.
+    study.sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=(config.model.seed or 0) + len(study.trials))
+    return study
+
+
+def _announce(_: optuna.Study, trial: optuna.trial.FrozenTrial) -> None:
+    ending = {TrialState.PRUNED: "pruned", TrialState.FAIL: "out of time"}.get(trial.state)
+    settings = ", ".join(f"{name} {value:.3g}" for name, value in trial.params.items())
+    logger.info("Trial %d, %s: %s", trial.number + 1, ending or f"MRR {100 * trial.values[0]:.2f}", settings)
+
+
+class _WatchedFit(Fit):
+    """Ends a trial that lags behind the others at the same epoch, or that runs past the deadline."""
+
+    def __init__(self, trial: optuna.Trial, watched: Any, deadline: float) -> None:
+        self._trial, self._watched, self._deadline, self._epochs = trial, watched, deadline, 0
+
+    def __call__(self, stage: Stage) -> None:
+        watcher = keras.callbacks.LambdaCallback(on_epoch_end=self._judge, on_train_batch_end=self._check_time)
+        if stage.validation_data is None:
+            stage = stage._replace(validation_data=stage.model.batches(self._watched))
+        stage.run(watcher)
+
+    def _check_time(self, batch: int, logs: Any = None) -> None:
+        if time.monotonic() > self._deadline:
+            raise _OutOfTime
+
+    def _judge(self, epoch: int, logs: dict[str, float]) -> None:
+        self._epochs += 1
+        self._trial.report(logs.get("val_mrr", -logs["val_loss"]), self._epochs)
+        if self._trial.should_prune():
+            raise optuna.TrialPruned

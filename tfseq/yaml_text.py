@@ -1,0 +1,49 @@
+"""YAML in which values stay text, for each setting's own type to read. Else `007` would be 7, and `no` false."""
+
+import re
+from typing import Any
+
+import yaml
+
+MAX_BYTES = 100_000
+# Counted with aliases written out, since a few lines of them can stand for billions.
+_MAX_VALUES = 10_000
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        """Refuses a key that is given twice; YAML would silently keep the last."""
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            key.value = plain_key(key.value)
+            if key.value in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+for _kind in ("bool", "int", "float", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
+
+
+def plain_key(key: str) -> str:
+    return re.sub(r"[\s-]+", "_", key.strip().lower())
+
+
+def parse(content: bytes) -> Any:
+    """Raises a ValueError that names the cause."""
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"it is longer than {MAX_BYTES:,} bytes")
+    try:
+        loader = _Loader(content)
+        waiting, count = [root := loader.get_single_node()], 0
+        while waiting:
+            if (count := count + 1) > _MAX_VALUES:
+                raise ValueError(f"it holds over {_MAX_VALUES:,} values")
+            if isinstance(node := waiting.pop(), yaml.CollectionNode | tuple):
+                waiting += node if isinstance(node, tuple) else node.value
+        return root and loader.construct_document(root)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except yaml.YAMLError as error:
+        raise ValueError(str(error)) from error
