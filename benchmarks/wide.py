@@ -22,7 +22,7 @@ import tfseq
 from benchmarks.sets import read_set
 from tfseq.data.demo import shop_log
 from tfseq.evaluation.protocols import measure
-from tfseq.workflows.batch import recommend_for_log
+from tfseq.workflows.batch import recommend_for_all
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -86,12 +86,32 @@ def runs(data: Path, folder: Path) -> None:
         print(f"  on the test file: {outcome['test']['figures']['model']}", flush=True)
     command("recommend, one history", "recommend", config, train.ids[0])
 
-    ranker, log = tfseq.Recommender.load(folder / "train").ranker, tfseq.read_log(files["test_events"])
-    next(recommend_for_log(ranker, log, 20, False))
-    rate = len(log.names) / seconds_of(lambda: list(recommend_for_log(ranker, log, 20, False)))
+
+def batch(data: Path, folder: Path) -> None:
+    train = read_set(data, "diginetica")[0]
+    model = tfseq.GRU4Rec(train.vocabulary)
+    model.fit(train.divided(100_000)[1], epochs=1, verbose=0)
+    tfseq.export_model(model, folder / "1")
+    ranker, log = tfseq.Recommender.load(folder).ranker, tfseq.read_log(data / "diginetica/test.tsv.gz")
     queries, items = tf.ones([128, 96]), tf.ones([96, len(train.vocabulary)])
-    limit = 128 * 100 / seconds_of(lambda: [(queries @ items).shape for _ in range(100)])
-    print(f"Batch recommendation: {rate:,.0f} sessions a second; the matrix product alone {limit:,.0f}", flush=True)
+    parts = [(log.names, log.all_sessions)]
+    next(recommend_for_all(ranker, parts, 20, False))
+    for _ in range(3):
+        rate = len(log.names) / seconds_of(lambda: list(recommend_for_all(ranker, parts, 20, False)))
+        limit = 128 * 100 / seconds_of(lambda: [(queries @ items).shape for _ in range(100)])
+        print(f"Batch recommendation: {rate:,.0f} sessions a second; the matrix product alone {limit:,.0f}", flush=True)
+
+
+def scale(_: Path, folder: Path) -> None:
+    """One epoch, so that the rest of the pipeline weighs more than it does by default."""
+    for sessions in (200_000, 2_000_000, 6_400_000):
+        csv.write_csv(log := shop_log(sessions, 43_000), folder / "log.csv")
+        title, output = f"pipeline, {len(log):,} events", folder / str(sessions)
+        del log
+        settings = {"model": {"epochs": 1}, "data": {"events": "log.csv"}, "output": output.name}
+        (folder / "config.yaml").write_text(json.dumps(settings))
+        command(title, "pipeline", folder / "config.yaml")
+        print(f"  {json.loads((output / 'metrics.json').read_text())['seconds']}", flush=True)
 
 
 def million_items(_: Path, folder: Path) -> None:
@@ -137,7 +157,7 @@ def long_sessions(data: Path, _: Path) -> None:
         print(f"Sessions of {length} clicks: training {training:,.0f} and evaluating {ranking:,.0f} a second")
 
 
-PARTS = {part.__name__: part for part in (small, reading, runs, million_items, long_sessions)}
+PARTS = {part.__name__: part for part in (small, reading, runs, batch, scale, million_items, long_sessions)}
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ The arguments go to the components that run on Beam, such as `--runner=FlinkRunn
 import sys
 from pathlib import Path
 
+from apache_beam.options.pipeline_options import StandardOptions
 from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
 
 from tfseq.config import load_config
@@ -13,5 +14,7 @@ from tfseq.tfx.local import guarded
 from tfseq.tfx.pipeline import LOCAL_BEAM_ARGUMENTS, create_pipeline
 
 if __name__ == "__main__":
+    # For the graph of components itself, which takes no arguments. Beam's default runner downloads a binary.
+    StandardOptions.DEFAULT_RUNNER = "FnApiRunner"
     with guarded(load_config(Path(sys.argv[1]))) as config:
-        BeamDagRunner(list(LOCAL_BEAM_ARGUMENTS)).run(create_pipeline(config, sys.argv[2:] or LOCAL_BEAM_ARGUMENTS))
+        BeamDagRunner().run(create_pipeline(config, sys.argv[2:] or LOCAL_BEAM_ARGUMENTS))

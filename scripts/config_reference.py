@@ -14,7 +14,7 @@ from tfseq.settings import Settings
 INTRODUCTION = """# Config
 
 A config is a YAML file. Only `data.events` and `output` are required, and an unknown key is an error.
-Relative paths are relative to the config file."""
+Relative paths are relative to the config file. Keys and named choices may be in any letter case."""
 
 
 def docstrings(settings: type[Settings]) -> dict[str, str]:

@@ -138,12 +138,12 @@ def write_project():
 
 @pytest.fixture(scope="session")
 def project(once, write_project, spawn):
-    """The config of a finished `tfseq train`, with what that printed in said.txt. Copy the folder to change it."""
+    """The config of a finished `tfseq train`, with what that printed in .said. Copy the folder to change it."""
 
     def train(folder):
         result = spawn("train", write_project(folder))
         assert result.returncode == 0, result.stderr
-        (folder / "said.txt").write_text(result.stdout + result.stderr)
+        (folder / ".said").write_text(result.stdout + result.stderr)
 
     return once("project", train) / "config.yaml"
 

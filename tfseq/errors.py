@@ -32,9 +32,10 @@ class ModelRefusedError(TfseqError):
 
 
 class UpToDateError(TfseqError):
-    """A run has nothing to learn. That is no failure. Its argument is the live version."""
+    """A run has nothing to learn. That is no failure."""
 
     exit_code = 0
 
-    def __str__(self) -> str:
-        return f"Nothing to do: too few new events and no changed setting. Version {self.args[0]} stays live."
+    @classmethod
+    def at(cls, version: int | None) -> "UpToDateError":
+        return cls(f"Nothing to do: too few new events and no changed setting. Version {version} stays live.")

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ from tfseq.config import load_config
 
 
 def test_train_shows_our_lines_and_logs_the_libraries(project):
-    config, terminal = project, project.with_name("said.txt").read_text()
+    config, terminal = project, project.with_name(".said").read_text()
     assert "Recall@20" in terminal
     assert "serving/1" in terminal
     assert "TensorFlow" not in terminal
@@ -110,7 +111,7 @@ def test_without_tfx_the_demo_takes_the_train_route_and_pipeline_says_what_to_do
     refusal = command("pipeline", tmp_path / "tfseq-demo/config.yaml")
     assert (refusal.returncode, "glibc 2.39" in refusal.stderr, "tfseq train" in refusal.stderr) == (2, True, True)
     assert "TFX is not installed" in result.stdout
-    assert "after tents-3: tents-4" in result.stdout
+    assert re.search("after tents-3: .*tents-4", result.stdout)
 
 
 def test_demo_leaves_a_foreign_folder_alone(command, tmp_path):

@@ -10,7 +10,7 @@ def pipeline(config_file: ConfigFile, overrides: Overrides = None) -> None:
     config = load_config(config_file, overrides or [])
     if not has_tfx():
         raise InputError(
-            "TFX is not installed. Install the `tfx` extra (Linux with glibc 2.39 or newer), use ./run in a "
-            "checkout, which sets it up on older systems too, or use `tfseq train`, which needs no TFX."
+            "TFX is not installed. Its extra `tfx` needs Linux with glibc 2.39 or newer, and a C++ compiler. Install "
+            "that; or use ./run in a checkout, which needs neither; or use `tfseq train`, which needs no TFX."
         )
     run_and_report(config, through_tfx=True)

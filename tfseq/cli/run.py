@@ -57,7 +57,7 @@ def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "O
     if facts.log.dropped:
         say(f"Dropped rows: {counted(facts.log.dropped)}")
     if plan.kind == "unchanged" and not plan.unreported:
-        raise UpToDateError(plan.live)
+        raise UpToDateError.at(plan.live)
     with chatter_to(run.log_file):
         if through_tfx:
             from tfseq.tfx.local import run_pipeline

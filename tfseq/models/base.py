@@ -63,6 +63,15 @@ class Model(keras.Model):
         jit_compile = jit_compile and not kwargs.get("run_eagerly") and devices.replicas(self) == 1
         super().compile(optimizer or self.usual_optimizer(), loss, jit_compile=jit_compile, **kwargs)
 
+    def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
+        # Under a strategy Keras would average a batch over the replicas to trace it, which indices do not survive.
+        self.build_optimizer()
+
+    def build_optimizer(self) -> None:
+        with self.distribute_strategy.scope():
+            if not self.optimizer.built:
+                self.optimizer.build(self.trainable_weights)
+
     def usual_optimizer(self) -> keras.Optimizer:
         raise NotImplementedError
 
@@ -82,7 +91,7 @@ class Model(keras.Model):
     def compile_from_config(self, config: dict[str, Any]) -> None:
         # Keras skips this for a model with its own `compile`, and would load it without its optimiser's state.
         self.compile(**keras.saving.deserialize_keras_object(config))
-        self.optimizer.build(self.trainable_weights)
+        self.build_optimizer()
 
 
 def seeds_from(seed: int | None) -> random.Random:

@@ -103,7 +103,7 @@ class LaneModel(Model):
     def take_weights_from(self, other: Self, old_rows: np.ndarray) -> None:
         """Continues where `other` stopped, optimiser included. Table row i comes from its row `old_rows[i]`."""
         self.compile_from_config(other.get_compile_config())
-        other.optimizer.build(other.trainable_weights)
+        other.build_optimizer()
         pairs = zip(
             [*self.trainable_weights, *self.optimizer.variables],
             [*other.trainable_weights, *other.optimizer.variables],

@@ -69,9 +69,7 @@ class ResumableFit(Fit):
 
 
 def _variables(stage: Stage) -> list[keras.Variable]:
-    with stage.model.distribute_strategy.scope():
-        if not stage.model.optimizer.built:
-            stage.model.optimizer.build(stage.model.trainable_weights)
+    stage.model.build_optimizer()
     return [*stage.model.variables, *stage.model.optimizer.variables]
 
 

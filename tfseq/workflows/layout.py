@@ -154,5 +154,5 @@ def opened(config: Config, to_train: bool = False) -> Iterator[Config]:
         try:
             yield config.model_copy(update={"output": folder})
         except TfseqError as error:
-            error.args = tuple(str(each).replace(str(folder), str(url)) for each in error.args)
+            error.args = (str(error).replace(str(folder), str(url)),)
             raise

@@ -22,7 +22,7 @@ def screen(config: Config, prepared: Prepared) -> None:
             validation = read_manifest(run.serving / str(plan.live))["validation"]
             outcome = Outcome.of(config, prepared.facts, [], validation, version=plan.live)
             conclude(outcome, config, run.candidate(plan.unreported), prepared.test)
-        raise UpToDateError(plan.live)
+        raise UpToDateError.at(plan.live)
     if plan.live is None or config.gate.accept_events:
         return
     evaluation, suspicions = None, plan.suspicions
