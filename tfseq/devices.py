@@ -14,11 +14,12 @@ Result = TypeVar("Result")
 
 
 def strategy_named(name: str) -> tf.distribute.Strategy:
-    if name == "one":
-        return tf.distribute.get_strategy()
-    return tf.distribute.MirroredStrategy(
-        tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
-    )
+    found = name == "mirrored" and (tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU"))
+    return tf.distribute.MirroredStrategy(found) if found and len(found) > 1 else tf.distribute.get_strategy()
+
+
+def is_distributed(model: keras.Model) -> bool:
+    return isinstance(model.weights[0].value, tf.distribute.DistributedValues)
 
 
 def replicas(model: keras.Model) -> int:
@@ -38,7 +39,7 @@ def on_one_device(work: Callable[..., Result]) -> Callable[..., Result]:
 
     @functools.wraps(work)
     def run(model: keras.Model, *arguments: Any) -> Result:
-        if isinstance(model.weights[0].value, tf.distribute.DistributedValues):
+        if is_distributed(model):
             with tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
                 model.save(file := Path(scratch, "model.keras"))
                 model = undistributed(lambda: keras.saving.load_model(file))

@@ -171,7 +171,7 @@ class _Mirror:
             for name in gone:
                 gfile.remove(str(self._url / name))
             emptied = {folder for name in gone for folder in name.parents if not (self._local / folder).exists()}
-            for url in (self._url / folder for folder in emptied if folder.parent not in emptied):
+            for url in sorted((self._url / folder for folder in emptied), reverse=True):
                 if gfile.isdir(str(url)) and not any(_walk(gfile, url)):
                     gfile.rmtree(str(url))
         self._known = stamps

@@ -59,8 +59,8 @@ class Model(keras.Model):
         return None
 
     def compile(self, optimizer: Any = None, loss: Any = None, jit_compile: bool | str = True, **kwargs: Any) -> None:
-        """As Keras' `compile`, with the recipe's optimiser as default, and XLA unless there are several replicas."""
-        jit_compile = jit_compile and not kwargs.get("run_eagerly") and devices.replicas(self) == 1
+        """As Keras' `compile`, with the recipe's optimiser as default, and XLA unless it is distributed."""
+        jit_compile = jit_compile and not kwargs.get("run_eagerly") and not devices.is_distributed(self)
         super().compile(optimizer or self.usual_optimizer(), loss, jit_compile=jit_compile, **kwargs)
 
     def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:

@@ -49,8 +49,8 @@ class LaneModel(Model):
         raise NotImplementedError
 
     def as_batches(self, lanes: Lanes) -> tf.data.Dataset:
-        if (replicas := devices.replicas(self)) > 1:
-            lanes = _dealt_to(replicas, lanes)
+        if devices.is_distributed(self):
+            lanes = _dealt_to(devices.replicas(self), lanes)
         # The mark is a key, which is known when a step is traced. A compiled step cannot check a value.
         return without_autotune(tf.data.Dataset.from_tensor_slices({str(self._mark): lanes}))
 
@@ -124,9 +124,10 @@ class LaneModel(Model):
         block = batch.get(str(self._mark)) if isinstance(batch, dict) else None
         if block is None or block.inputs.shape[-1] * devices.replicas(self) != kept_states[0].shape[0]:
             raise InputError("fit and evaluate take this model's own batches: pass model.batches(sessions)")
-        if (lanes := block.inputs.shape[-1]) < kept_states[0].shape[0]:
+        if devices.is_distributed(self):
             # Replicas cannot sum their gradients inside a loop. Each keeps its lanes' states in its own first rows.
-            states = body(Lanes(*(part[0] for part in block)), [state[:lanes] for state in kept_states])
+            own = [state[: block.inputs.shape[-1]] for state in kept_states]
+            states = body(Lanes(*(part[0] for part in block)), own)
             for kept, state in zip(kept_states, states, strict=True):
                 kept.assign(tf.tile(state, [devices.replicas(self), 1]))
             return

@@ -11,7 +11,7 @@ from tfseq.data.sessions import Sessions
 from tfseq.models.base import Model
 from tfseq.ranking.ranker import Ranker
 
-_HISTORIES, _CLICKS, _ITEMS, _TITLE_CHARACTERS = 4, 8, 5, 90
+_HISTORIES, _CLICKS, _ITEMS, _TITLE_CHARACTERS = 4, 8, 5, 70
 
 
 def samples_of(model: Model, ranker: Ranker, sessions: Sessions) -> list[dict[str, Any]]:
@@ -25,7 +25,8 @@ def samples_of(model: Model, ranker: Ranker, sessions: Sessions) -> list[dict[st
     def titled(item: str) -> tuple[str, str]:
         if not isinstance(sessions, News):
             return item, ""
-        return item, sessions.articles.texts[sessions.ids.index(item).as_py()].as_py()[:_TITLE_CHARACTERS]
+        text = sessions.articles.texts[sessions.ids.index(item).as_py()].as_py()
+        return item, text[:_TITLE_CHARACTERS] + "…" * (len(text) > _TITLE_CHARACTERS)
 
     return [
         {
