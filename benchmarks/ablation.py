@@ -15,6 +15,7 @@ from benchmarks.sets import SETS
 from tfseq.evaluation import protocols
 from tfseq.layers.reranking_head import RerankingHead
 from tfseq.models.head_training import fit_head
+from tfseq.models.replayer import Replayer
 from tfseq.models.weight_average import WeightAverage
 from tfseq.ranking.incremental import IncrementalRanker
 from tfseq.ranking.reranking import RerankingRanker
@@ -50,17 +51,19 @@ def ablate(train: tfseq.Sessions, validation: tfseq.Sessions) -> None:
 
     def report_last(epoch: int, _: dict) -> None:
         if epoch == epochs - 1:
-            report("the GRU's last weights", IncrementalRanker(model))
+            report("the GRU's last weights", IncrementalRanker(Replayer(model)))
 
     callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=report_last), WeightAverage(3)]
     model.fit(model.batches(older), epochs=epochs, callbacks=callbacks, shuffle=False, verbose=0)
-    report("averaged", IncrementalRanker(model))
+    report("averaged", IncrementalRanker(Replayer(model)))
     for title, hidden in HEADS.items():
         head = BlindHead(older.vocabulary.ids, seed=0)
         head.hidden = hidden
         head.count(older.indexed_by(older.vocabulary))
-        fit_head(head, lambda head=head: RerankingRanker(model, head), newer.indexed_by(older.vocabulary), seed=0)
-        report(title, RerankingRanker(model, head))
+        fit_head(
+            head, lambda head=head: RerankingRanker(Replayer(model), head), newer.indexed_by(older.vocabulary), seed=0
+        )
+        report(title, RerankingRanker(Replayer(model), head))
 
 
 def main() -> None:

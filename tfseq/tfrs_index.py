@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tfseq.answers import DEFAULT_K
 from tfseq.models.gru4rec import GRU4Rec
+from tfseq.models.replayer import Replayer
 from tfseq.ranking.sessions import SessionRanker
 from tfseq.tfrs_access import tfrs_module
 
@@ -20,7 +21,7 @@ def to_tfrs_index(model: GRU4Rec, kind: str = "BruteForce", k: int = DEFAULT_K, 
         kind: a class of `tfrs.layers.factorized_top_k`.
         arguments: further arguments of that class.
     """
-    ranker = SessionRanker(model)
+    ranker = SessionRanker(Replayer(model))
     with tfrs_module() as tfrs:
         index = getattr(tfrs.layers.factorized_top_k, kind)(ranker.queries, k=k, **arguments)
         items = tf.data.Dataset.from_tensor_slices((ranker.ids, model.item_matrix()))

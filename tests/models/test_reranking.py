@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tfseq import GRU4Rec, InputError, Recommender, Sessions
 from tfseq.evaluation.replay import NEW_ITEMS, replay
 from tfseq.models import head_training
+from tfseq.models.replayer import Replayer
 from tfseq.models.weight_average import WeightAverage
 from tfseq.ranking.incremental import IncrementalRanker
 from tfseq.session_features import SHORTLIST
@@ -24,7 +25,9 @@ def served(reranking_exported):
 
 
 def test_the_head_beats_its_gru_on_all_targets_and_on_new_ones(shop, reranking, served):
-    measured = replay({"model": served.ranker, "gru": IncrementalRanker(reranking)}, shop.validation, 20, True)
+    measured = replay(
+        {"model": served.ranker, "gru": IncrementalRanker(Replayer(reranking))}, shop.validation, 20, True
+    )
     for figures in (measured.evaluation().figures, measured.evaluation().slices[NEW_ITEMS].figures):
         assert figures["model"]["mrr"] > figures["gru"]["mrr"] + 0.01
 

@@ -84,3 +84,13 @@ def test_python_arguments(recommender):
     for history in ("maps-3", ["a\tb"], [["maps-3"]]):
         with pytest.raises(InputError, match="list of ids"):
             recommender.recommend(history)
+
+
+def test_a_large_catalogue_answers_alike_without_the_models_table(trained, exported, monkeypatch):
+    monkeypatch.setattr("tfseq.models.replayer._LARGE_CATALOGUE", 1)
+    large, history = Recommender(trained), ["tents-3", "maps-2", "tents-4"]
+    answer, expected = large.recommend(history), Recommender.load(exported).recommend(history)
+    assert (answer.items, answer.scores) == (expected.items, pytest.approx(expected.scores, abs=1e-5))
+    assert all(
+        used is not trained.item_space.table.value for used in large.ranker.recommend.get_concrete_function().variables
+    )

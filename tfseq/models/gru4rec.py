@@ -1,7 +1,6 @@
 """GRU4Rec: Hidasi et al., ICLR 2016, and Hidasi and Karatzoglou, CIKM 2018."""
 
 import math
-from collections.abc import Callable
 from typing import Any, Self
 
 import keras
@@ -24,12 +23,12 @@ from tfseq.models import stages
 from tfseq.models.base import seeds_from
 from tfseq.models.fitting import CallersFit, Fit
 from tfseq.models.lane_model import Batch, LaneModel, States
+from tfseq.models.replayer import Replayer
 from tfseq.noise import dropout
 from tfseq.optimizers import SparseAdagrad
 from tfseq.ranking.incremental import IncrementalRanker
 from tfseq.ranking.reranking import RerankingRanker
 from tfseq.recipes import GRU4RecSettings
-from tfseq.top_k import pad_columns
 
 _REPLAYED_SLICES = 10
 
@@ -97,8 +96,8 @@ class GRU4Rec(LaneModel):
     @devices.on_one_device
     def ranker(self) -> IncrementalRanker:
         if self.head is None or not self.head.is_adapted():
-            return IncrementalRanker(self)
-        return RerankingRanker(self, self.head)
+            return IncrementalRanker(Replayer(self))
+        return RerankingRanker(Replayer(self), self.head)
 
     def fit(self, x: Any = None, *arguments: Any, **kwargs: Any) -> keras.callbacks.History:
         """Given sessions, trains every part of the recipe. Given `batches`, it is Keras' own, for the GRU alone."""
@@ -159,7 +158,7 @@ class GRU4Rec(LaneModel):
 
     def forward(self, update: Lanes, states: States, training: bool) -> tuple[tf.Tensor, tf.Tensor, States]:
         clicks, targets, _, is_scored = (tf.reshape(part, [-1]) for part in update)  # [steps * lanes]
-        embedded = self._embed(clicks)
+        embedded = self.embed(clicks)
         if training and self.settings.dropout_embed:
             embedded = dropout(embedded, self.settings.dropout_embed, self.seed_generator)
         outputs, new_states = self.item_space.input_gain * embedded, []
@@ -170,7 +169,7 @@ class GRU4Rec(LaneModel):
         loss = self.sampled_loss.total(queries, targets, is_scored, self.item_space.vectors, training)
         return loss, queries, new_states
 
-    def _embed(self, clicks: tf.Tensor) -> tf.Tensor:
+    def embed(self, clicks: tf.Tensor) -> tf.Tensor:
         if self.input_table is None:
             return self.item_space.embed(clicks)
         return tf.gather(self.input_table.value, clicks)
@@ -182,47 +181,8 @@ class GRU4Rec(LaneModel):
         count = len(self.vocabulary)
         return self.vocabulary.ids, self.item_space.embed(tf.range(count)).numpy(), np.ones(count, bool)
 
-    def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
-        columns = tf.Variable(pad_columns(tf.transpose(self.item_matrix())), trainable=False)
-        return lambda queries: tf.matmul(queries, columns)
-
-    @property
-    def state_width(self) -> int:
-        return sum(self.settings.units)
-
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        """The query [histories, width] after each history `clicks[start:end]` of item indices; zeros if it is empty."""
-        state = self.advance(tf.zeros([tf.size(ends), self.state_width]), clicks, starts, ends)
-        queries = self.query(state, tf.gather(tf.pad(clicks, [[1, 0]]), ends * tf.cast(ends > starts, ends.dtype)))
-        return tf.where((ends > starts)[:, None], queries, 0.0)
-
-    def query(self, state: tf.Tensor, last_clicks: tf.Tensor) -> tf.Tensor:
-        return self.item_space.queries(state[:, -self.settings.units[-1] :], self._embed(last_clicks))
-
-    def advance(self, state: tf.Tensor, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        """Each row of `state`, all layers side by side, after its `clicks[start:end]`.
-
-        The histories are lined up to end together, longest first, and each joins when its first click
-        is due. So the work is the sum of their lengths, however uneven they are.
-        """
-        lengths, order = tf.math.top_k(ends - starts, tf.size(ends))
-        # All that can be is done before the loop, whose every op costs a request its overhead once a click.
-        remaining = tf.range(tf.maximum(tf.reduce_max(lengths), 0), 0, -1)
-        under_way = tf.searchsorted(-lengths, -remaining, side="right")
-        step_ends = tf.cumsum(under_way)
-        cells = tf.range(tf.reduce_sum(under_way))
-        steps = tf.searchsorted(step_ends, cells, side="right")
-        rows = cells - tf.gather(step_ends - under_way, steps)
-        places = tf.gather(tf.gather(ends, order), rows) - tf.gather(remaining, steps)
-        inputs = self.item_space.input_gain * self._embed(tf.gather(clicks, places))
-
-        finals, last_step = [], tf.size(cells) - tf.reduce_max(tf.pad(under_way, [[0, 1]]))
-        for layer, first in zip(
-            self.gru_layers, tf.split(tf.gather(state, order), self.settings.units, 1), strict=True
-        ):
-            inputs = layer.unfold(inputs, first, under_way)
-            finals.append(tf.concat([inputs[last_step:], first[tf.size(cells) - last_step :]], 0))
-        return tf.gather(tf.concat(finals, 1), tf.math.invert_permutation(order))
+        return Replayer(self).encode(clicks, starts, ends)
 
     def call(self, histories: tf.Tensor) -> tf.Tensor:
         """The queries for `histories` [batch, clicks] of item indices, oldest first and padded with -1."""

@@ -12,6 +12,7 @@ from tfseq.data.vocabulary import UNKNOWN
 from tfseq.layers.reranking_head import RerankingHead
 from tfseq.models import head_training
 from tfseq.models.fitting import Fit, Stage
+from tfseq.models.replayer import Replayer
 from tfseq.models.weight_average import WeightAverage
 from tfseq.ranking.reranking import RerankingRanker
 
@@ -64,7 +65,9 @@ def take_in(
 
 @devices.on_one_device
 def _fitted_head(model: Any, unseen: Sessions) -> list[np.ndarray]:
-    head_training.fit_head(model.head, lambda: RerankingRanker(model, model.head), unseen, model.settings.seed or 0)
+    head_training.fit_head(
+        model.head, lambda: RerankingRanker(Replayer(model), model.head), unseen, model.settings.seed or 0
+    )
     return model.head.get_weights()
 
 

@@ -1,8 +1,6 @@
 """Keeps the newest sound version of a serving folder loaded."""
 
 import asyncio
-import ctypes
-import gc
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +11,7 @@ from tfseq.export import servability
 from tfseq.export.session import SessionModel
 from tfseq.export.versions import read_manifest, versions
 from tfseq.export.warm_up import WARM_UP
+from tfseq.memory import return_memory
 from tfseq.progress import logger
 
 _POLL_SECONDS = 0.5
@@ -66,7 +65,7 @@ class Versions:
                 logger.error("%s cannot be read: %s", self._serving, error)
             if before != (self.live and self.live.stamp, self.failures):
                 await asyncio.sleep(_POLL_SECONDS)
-                await asyncio.to_thread(_return_memory)
+                await asyncio.to_thread(return_memory)
 
 
 def _stamp(folder: Path) -> Stamp:
@@ -81,7 +80,7 @@ def _load(folder: Path, stamp: Stamp) -> Version:
     config.gpu_options.allow_growth = True
     # One after the other, so that the weights are never held twice.
     objections = servability.weight_objections(folder)
-    _return_memory()
+    return_memory()
     model = SessionModel(folder, config)
     if (folder / WARM_UP).exists():
         objections += servability.warm_up_objections(model, folder)
@@ -91,10 +90,3 @@ def _load(folder: Path, stamp: Stamp) -> Version:
         name: {key: tensor.dtype for key, tensor in part.inputs.items()} for name, part in model.signatures.items()
     }
     return Version(int(folder.name), stamp, model, {name: kinds for name, kinds in inputs.items() if kinds})
-
-
-def _return_memory() -> None:
-    """A graph is full of cycles, and glibc keeps what is freed unless it is asked."""
-    gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)

@@ -11,6 +11,7 @@ from tfx.orchestration.portable import launcher
 
 from tfseq.config import Config
 from tfseq.errors import TfseqError
+from tfseq.memory import return_memory
 from tfseq.progress import Stopwatch, logger
 from tfseq.tfx.components import ALREADY_PREPARED
 from tfseq.tfx.pipeline import create_pipeline
@@ -41,6 +42,8 @@ def run_pipeline(config: Config, prepared: Callable[[], Prepared]) -> Outcome:
         def __init__(self, pipeline_node: Any, **arguments: Any) -> None:
             logger.info("%s", pipeline_node.node_info.id)
             stopwatch.start(pipeline_node.node_info.id)
+            if pipeline_node.node_info.id in ("Transform", "Trainer", "ExportValidator"):
+                return_memory()
             super().__init__(pipeline_node, **arguments)
 
     # The runner has no hooks, but makes a launcher for each component just before it runs.

@@ -13,6 +13,7 @@ from tfseq.data.news import News
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.data.write import atomically
 from tfseq.export.saved_model import export_model, export_ranker
+from tfseq.memory import return_memory
 from tfseq.models.base import Model
 from tfseq.models.fitting import Fit
 from tfseq.models.registry import MODELS
@@ -44,11 +45,13 @@ def fit_candidate(
         shutil.rmtree(candidate.judged, ignore_errors=True)
         export_model(judged, candidate.judged, about)
 
+    return_memory()
     logger.info("Learning from the newest %s clicks too", f"{split.validation.target_count:,}")
     fit.model_name = "final"
     keeps_absent = plan.learnt.is_warm and plan.keeps_absent_items
     final = judged.learn_newest(split, judged.items_with(all_items) if keeps_absent else all_items, fit)
     del judged
+    return_memory()
     shutil.rmtree(candidate.final, ignore_errors=True)
     export_ranker(ranker := final.ranker(), candidate.final, about)
     final.save(candidate.keras_file)

@@ -1,0 +1,11 @@
+"""Hands freed memory back to the system."""
+
+import ctypes
+import gc
+
+
+def return_memory() -> None:
+    """A graph is full of cycles, and glibc keeps what is freed unless it is asked."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
