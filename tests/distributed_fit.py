@@ -22,6 +22,7 @@ with devices.strategy_named("mirrored").scope():
         train, validation = tfseq.read_news(*news_site(readers=250, articles=160, days=6)).split(0.2)
         model = tfseq.RARE(train, **settings)
         model.fit(model.batches(train), epochs=3, shuffle=False, verbose=0)
+assert model.get_compile_config()["jit_compile"]
 copies = [weight.value.values for weight in model.trainable_weights]
 figures = tfseq.Recommender(model).evaluate(validation).figures["model"]
 print(json.dumps(figures | {"in_step": all(np.array_equal(*pair) for pair in copies)}))

@@ -16,7 +16,7 @@ from tfseq.data import prepare
 from tfseq.data.articles import load_articles
 from tfseq.data.load import stream_histories
 from tfseq.data.settings import LogSettings, NewsSettings
-from tfseq.workflows.prepare import load_events, summarise
+from tfseq.workflows.inputs import load_events, summarise
 
 T = 1_700_000_000
 # Each holds the sessions 1, 2 and 3, 1, out of order, and often a row that does not count.
@@ -112,7 +112,7 @@ def test_any_ids_come_back_from_any_kind_of_file(tmp_path_factory, rows, kind):
         own = [
             {"sid": int(key), "a/b": part.to_dict("records")} for key, part in frame.groupby(frame.pop("Session ID"))
         ]
-        text = "\r\n\r\n".join(map(json.dumps, own))
+        text = "Export, 2024\r\n" + "\r\n\r\n".join(map(json.dumps, own))
     elif kind in ("lines", "array"):
         text = "\ufeff" + frame.to_json(orient="records", lines=kind == "lines")
     else:

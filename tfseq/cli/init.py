@@ -16,7 +16,7 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write a commented config for a log."""
-    from tfseq.workflows.prepare import summarise
+    from tfseq.workflows.inputs import summarise
     from tfseq.workflows.starter import starter_config
 
     if output.exists():

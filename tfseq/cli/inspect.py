@@ -7,7 +7,7 @@ from tfseq.cli.terminal import say_table
 
 def inspect(file: LogFile, articles: ArticleFile = None, as_json: AsJson = False, overrides: Overrides = None) -> None:
     """Show what a log is read as: columns, counts, time range and dropped rows."""
-    from tfseq.workflows.prepare import summarise
+    from tfseq.workflows.inputs import summarise
 
     summary = summarise(config_for_log(file, overrides, articles))
     if as_json:

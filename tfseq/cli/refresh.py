@@ -25,8 +25,8 @@ def refresh(
     from tfseq.config import load_config
     from tfseq.data.id_lists import read_ids
     from tfseq.export.versions import find_model
+    from tfseq.workflows.inputs import load_newest
     from tfseq.workflows.layout import Run, opened
-    from tfseq.workflows.prepare import load_newest
 
     with opened(stored := load_config(config_file, overrides or [])) as config:
         find_model(config.output)

@@ -50,13 +50,13 @@ def copy_rows(path: Path, copy: Path, wanted: Wanted, source: str) -> Layout | s
         start = text.read(_HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff")
         if not start.strip():
             return None
-        lines, skipped = start.split("\n"), 0
-        layout: Layout | str
-        if opening := re.match(r'\s*(\[\s*)?\{\s*"', start):
-            layout = "array" if opening[1] else "newline_delimited"
-        else:
-            layout = _find_layout(lines[:_HEADER_SEARCH_LINES], wanted)
-            skipped = layout.lines_above_rows
+        lines, opening = start.split("\n"), re.search(r'^ *(\[\s*)?\{\s*"', start, re.MULTILINE)
+        delimited = _find_layout(lines[:_HEADER_SEARCH_LINES], wanted)
+        layout: Layout | str = delimited
+        skipped, json_line = delimited.lines_above_rows, start.count("\n", 0, opening.start() if opening else 0)
+        # JSON may lie inside a table's field, but only below its header.
+        if opening and not wanted.header and (json_line < skipped or wanted.likeness(delimited.names) < 1):
+            layout, skipped = "array" if opening[1] else "newline_delimited", json_line
         rows.write("\n".join(lines[skipped:]))
         line = len(lines)
         while block := text.read(MAX_LINE_BYTES):

@@ -25,6 +25,8 @@ FORMAT_VERSION = 1
 class Model(keras.Model):
     """A model that is built and compiled when it is made, and whose config has a format version."""
 
+    jit_compile: bool
+
     @classmethod
     def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
         """A new model that has learnt from `train`, whose items are `items`."""
@@ -60,8 +62,11 @@ class Model(keras.Model):
 
     def compile(self, optimizer: Any = None, loss: Any = None, jit_compile: bool | str = True, **kwargs: Any) -> None:
         """As Keras' `compile`, with the recipe's optimiser as default, and XLA unless it is distributed."""
-        jit_compile = jit_compile and not kwargs.get("run_eagerly") and not devices.is_distributed(self)
+        jit_compile = jit_compile and not kwargs.get("run_eagerly")
         super().compile(optimizer or self.usual_optimizer(), loss, jit_compile=jit_compile, **kwargs)
+        # Not in the stored config, so that the model is compiled again when it loads on one device.
+        if devices.is_distributed(self):
+            self.jit_compile = False
 
     def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
         # Under a strategy Keras would average a batch over the replicas to trace it, which indices do not survive.

@@ -1,6 +1,7 @@
 """The classic next-click methods that GRU4Rec is measured against. Each fits the `Ranker` as a model does."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sparse
@@ -112,12 +113,8 @@ class BPRMatrixFactorisation(Baseline):
     """BPR-MF with sessions as users. A new session is the mean of its items' vectors, as in the 2016 paper."""
 
     def __init__(self, train: Sessions, factors: int = 100) -> None:
-        from implicit.cpu.bpr import BayesianPersonalizedRanking
-
         super().__init__(train)
-        # One thread, because several make the result differ from run to run.
-        model = BayesianPersonalizedRanking(factors, learning_rate=0.05, iterations=30, num_threads=1, random_state=0)
-        model.fit(sparse.csr_matrix(self.membership), show_progress=False)
+        model = fitted_bpr(self.membership, factors)
         self._vectors, self._biases = model.item_factors[:, :-1].copy(), model.item_factors[:, -1]
 
     def scores(self, histories: np.ndarray) -> np.ndarray:
@@ -132,6 +129,15 @@ BASELINES: dict[str, Callable[[Sessions], Baseline]] = {
     "session-KNN": SessionKNN,
     "BPR-MF": BPRMatrixFactorisation,
 }
+
+
+def fitted_bpr(clicks: sparse.csr_array, factors: int) -> Any:
+    from implicit.cpu.bpr import BayesianPersonalizedRanking
+
+    # One thread, because several make the result differ from run to run.
+    model = BayesianPersonalizedRanking(factors, learning_rate=0.05, iterations=30, num_threads=1, random_state=0)
+    model.fit(sparse.csr_matrix(clicks), show_progress=False)
+    return model
 
 
 def _top_of_rows(matrix: sparse.csr_array, count: int) -> sparse.csr_array:

@@ -45,8 +45,6 @@ class GRU4Rec(LaneModel):
         settings: `recipe`, and any other field of `GRU4RecSettings`.
     """
 
-    jit_compile: bool
-
     def __init__(self, vocabulary: Vocabulary, name: str = "gru4rec", **settings: Any) -> None:
         chosen = GRU4RecSettings.parse(settings, "GRU4Rec")
         super().__init__(vocabulary, [(chosen.batch_size, units) for units in chosen.units], name=name)

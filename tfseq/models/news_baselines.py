@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sparse
 
 from tfseq.data.news import News
+from tfseq.models.baselines import fitted_bpr
 
 # From readers [rows] and candidates [rows, any] to their scores.
 Scores = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -19,12 +20,8 @@ def _product(readers: np.ndarray, articles: np.ndarray) -> Scores:
 
 def bpr_mf(train: News) -> Scores:
     """Rendle et al., 2009."""
-    from implicit.cpu.bpr import BayesianPersonalizedRanking
-
-    reads = sparse.csr_matrix((np.ones(len(train.items)), (train.owners, train.items)), (len(train), len(train.ids)))
-    # One thread, because several make the result differ from run to run.
-    model = BayesianPersonalizedRanking(_FACTORS, learning_rate=0.05, iterations=30, num_threads=1, random_state=0)
-    model.fit(reads, show_progress=False)
+    reads = sparse.csr_array((np.ones(len(train.items)), (train.owners, train.items)), (len(train), len(train.ids)))
+    model = fitted_bpr(reads, _FACTORS)
     return _product(model.user_factors, model.item_factors)
 
 

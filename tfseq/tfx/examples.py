@@ -11,8 +11,8 @@ from tfseq.config import Config
 from tfseq.data.news import News, load_catalogue
 from tfseq.data.sessions import Sessions, offsets_of, ranges
 from tfseq.evaluation.ranks import Ranks
+from tfseq.workflows.inputs import news_settings
 from tfseq.workflows.plan import Plan
-from tfseq.workflows.prepare import news_settings
 
 TRAIN, VALIDATION, TEST = "train", "eval", "test"
 ITEMS = "items"

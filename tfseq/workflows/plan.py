@@ -121,6 +121,14 @@ def _repeat_suspicions(log: Log, is_new: np.ndarray) -> list[str]:
     return [f"{new:.0%} of the new clicks repeat the click before, against {old:.0%} earlier, as if logged twice"]
 
 
+def unknown_article_suspicions(config: Config, log: Log, read_times: np.ndarray, after: int) -> list[str]:
+    """`read_times` are those of the events that are first reads of known articles."""
+    usable, count = int((read_times > after).sum()), int((log.times > after).sum())
+    if usable / count >= config.gate.suspect_share / 2 * len(read_times) / len(log.times):
+        return []
+    return [f"only {usable:,} of the {count:,} new events are first reads of known articles"]
+
+
 def _size_suspicions(now: Learnt, old: Learnt, old_events: int) -> list[str]:
     if now.last_time < old.last_time:
         return ["the log ends before the newest event that the live model has learnt from"]

@@ -1,6 +1,5 @@
 """Reads and splits a run's data. It writes nothing and imports no TensorFlow, so bad input fails early."""
 
-import contextlib
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,18 +8,16 @@ from typing import cast
 import numpy as np
 
 from tfseq.config import Config
-from tfseq.data.articles import load_articles
-from tfseq.data.files import find_files
 from tfseq.data.load import load_log
 from tfseq.data.log import Log, Split, Summary
-from tfseq.data.news import HOUR, Newest, News, load_catalogue
+from tfseq.data.news import HOUR, News
 from tfseq.data.sessions import Sessions
-from tfseq.data.settings import NewsSettings
 from tfseq.data.times import MICROSECONDS
-from tfseq.errors import InputError, NoEventsError
+from tfseq.errors import InputError
 from tfseq.workflows import set_aside
+from tfseq.workflows.inputs import as_news, load_events
 from tfseq.workflows.layout import Run
-from tfseq.workflows.plan import Plan, plan_for
+from tfseq.workflows.plan import Plan, plan_for, unknown_article_suspicions
 
 # Of the events that the live model has not seen, this share judges the next one.
 _JUDGED_SHARE_OF_NEW = 0.25
@@ -101,40 +98,6 @@ def _without_test_events(log: Log, test_log: Log) -> Log:
     return log.where(~is_tested, "in_test_file")
 
 
-def load_events(config: Config) -> Log:
-    """The config's log, without any test file or output that lies among its files."""
-    data = config.data
-    not_events = find_files(data.test_events) if data.test_events else []
-    beside = [source for source in (data.articles, data.vectors) if source and source != data.events]
-    not_events += [path for source in beside for path in find_files(source)]
-    if not data.events.resolve().is_relative_to(config.output.resolve()):
-        not_events.append(config.output)
-    return load_log(data.events, data, not_events, config.model.reads_news)
-
-
-def summarise(config: Config) -> Summary:
-    """What the config's log, and any articles, are read as."""
-    log = load_events(config)
-    return _as_news(config, log)[1] if config.model.reads_news else log.summary
-
-
-def load_newest(config: Config, articles: Path | None, vectors: Path | None, events: Path | None) -> Newest:
-    """These files, or if none is named the config's."""
-    data, log = config.data, None
-    if events:
-        # Nobody may have read anything since the last refresh.
-        with contextlib.suppress(NoEventsError):
-            log = load_log(events, data, by_reader=True)
-    elif not (articles or vectors):
-        log, articles = load_events(config), data.articles
-    catalogue, dropped = load_articles(articles, data) if articles else (None, {})
-    return Newest(catalogue, vectors or (data.vectors if articles else None), log, dropped)
-
-
-def news_settings(config: Config) -> NewsSettings:
-    return config.data.model_copy(update={"protocol": config.data.protocol or config.model.usual_protocol})
-
-
 def _prepare_sessions(config: Config, log: Log, test_log: Log | None, plan: Plan) -> Prepared:
     if plan.learnt.is_warm and log.summary.time_kind == "clock":
         oldest = plan.learnt.last_time - config.upkeep.retire_days * 24 * HOUR * MICROSECONDS
@@ -151,24 +114,16 @@ def _prepare_sessions(config: Config, log: Log, test_log: Log | None, plan: Plan
     return _prepared(split, plan, new, test, (log.summary, test_summary), notes)
 
 
-def _as_news(config: Config, log: Log) -> tuple[News, Summary]:
-    articles, dropped_rows = load_catalogue(config.data.articles, config.data.vectors, config.data)
-    config.model.check_articles(articles.has_text(), articles.vector_size)
-    news = News.from_log(log, articles, news_settings(config))
-    return news, replace(log.summary, dropped=news.dropped_from(log) | dropped_rows)
-
-
 def _prepare_news(config: Config, log: Log, test_log: Log | None, plan: Plan) -> Prepared:
-    data, (news, summary) = config.data, _as_news(config, log)
+    data, (news, summary) = config.data, as_news(config, log)
     news.is_live_now()
     new = None
     if (after := plan.learnt.new_after) is not None and news.times is not None:
-        usable, count = int((news.times > after).sum()), int((log.times > after).sum())
+        usable = int((news.times > after).sum())
         new = news.divided(usable)[1] if usable else None
-        if plan.kind == "new" and usable / count < config.gate.suspect_share / 2 * len(news.items) / len(log.times):
-            cause = f"only {usable:,} of the {count:,} new events are first reads of known articles"
+        if plan.kind == "new" and (suspicions := unknown_article_suspicions(config, log, news.times, after)):
             whole = news.split(data.validation_share, data.max_validation_clicks)
-            return _prepared(whole, replace(plan, suspicions=[cause]), None, None, (summary, None), news.notes())
+            return _prepared(whole, replace(plan, suspicions=suspicions), None, None, (summary, None), news.notes())
     split = _split(config, news, plan)
     test = test_summary = None
     if test_log:

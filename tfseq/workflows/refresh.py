@@ -11,8 +11,8 @@ from tfseq.errors import ModelRefusedError
 from tfseq.export import blocking, saved_model, servability
 from tfseq.export.versions import FORMAT_VERSION, find_model, read_manifest, versions
 from tfseq.workflows import release
+from tfseq.workflows.inputs import news_settings
 from tfseq.workflows.layout import Candidate, Run
-from tfseq.workflows.prepare import news_settings
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,55 @@
+"""Reads the files that a config names."""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+from tfseq.config import Config
+from tfseq.data.articles import load_articles
+from tfseq.data.files import find_files
+from tfseq.data.load import load_log
+from tfseq.data.log import Log, Summary
+from tfseq.data.news import Newest, News, load_catalogue
+from tfseq.data.settings import NewsSettings
+from tfseq.errors import NoEventsError
+
+
+def load_events(config: Config) -> Log:
+    """The config's log, without any test file or output that lies among its files."""
+    data = config.data
+    not_events = find_files(data.test_events) if data.test_events else []
+    beside = [source for source in (data.articles, data.vectors) if source and source != data.events]
+    not_events += [path for source in beside for path in find_files(source)]
+    if not data.events.resolve().is_relative_to(config.output.resolve()):
+        not_events.append(config.output)
+    return load_log(data.events, data, not_events, config.model.reads_news)
+
+
+def summarise(config: Config) -> Summary:
+    """What the config's log, and any articles, are read as."""
+    log = load_events(config)
+    return as_news(config, log)[1] if config.model.reads_news else log.summary
+
+
+def load_newest(config: Config, articles: Path | None, vectors: Path | None, events: Path | None) -> Newest:
+    """These files, or if none is named the config's."""
+    data, log = config.data, None
+    if events:
+        # Nobody may have read anything since the last refresh.
+        with contextlib.suppress(NoEventsError):
+            log = load_log(events, data, by_reader=True)
+    elif not (articles or vectors):
+        log, articles = load_events(config), data.articles
+    catalogue, dropped = load_articles(articles, data) if articles else (None, {})
+    return Newest(catalogue, vectors or (data.vectors if articles else None), log, dropped)
+
+
+def news_settings(config: Config) -> NewsSettings:
+    return config.data.model_copy(update={"protocol": config.data.protocol or config.model.usual_protocol})
+
+
+def as_news(config: Config, log: Log) -> tuple[News, Summary]:
+    articles, dropped_rows = load_catalogue(config.data.articles, config.data.vectors, config.data)
+    config.model.check_articles(articles.has_text(), articles.vector_size)
+    news = News.from_log(log, articles, news_settings(config))
+    return news, replace(log.summary, dropped=news.dropped_from(log) | dropped_rows)
