@@ -18,9 +18,9 @@ from tfseq.evaluation import protocols
 Point = dict[str, float]
 
 
-def official(python: Path, checkout: Path, folder: Path, context: int) -> tuple[list[Point], float]:
+def official(python: Path, checkout: Path, folder: Path, context: int, epochs: int) -> tuple[list[Point], float]:
     """Its figures after each measured epoch, and the seconds that its own evaluation takes."""
-    parameters = parameter_string(authors_settings(folder.name), 10)
+    parameters = parameter_string(authors_settings(folder.name), epochs)
     words = [python, Path(__file__).with_name("accuracy_peer.py"), checkout, folder, parameters, str(context)]
     *points, last = map(json.loads, subprocess.check_output(words, text=True).splitlines())
     return points, last["evaluation_seconds"]
@@ -59,10 +59,13 @@ def main() -> None:
     parser.add_argument("--pytorch", nargs=2, type=Path, metavar=("PYTHON", "CHECKOUT"), required=True)
     parser.add_argument("--sets", nargs="+", choices=list(SETS), default=list(SETS))
     parser.add_argument("--epochs", nargs="+", type=int, default=[1, 2, 3, 7], help="of ours")
+    parser.add_argument("--official-epochs", type=int, default=10)
     arguments = parser.parse_args()
     for name in arguments.sets:
         train, test = read_set(arguments.data, name)
-        theirs, their_seconds = official(*arguments.pytorch, arguments.data / name, test.context[0])
+        theirs, their_seconds = official(
+            *arguments.pytorch, arguments.data / name, test.context[0], arguments.official_epochs
+        )
         own, own_seconds = zip(*(ours(train, test, epochs) for epochs in arguments.epochs), strict=True)
         lines = {"tfseq, default": list(own), "official PyTorch GRU4Rec": theirs}
         for label, points in lines.items():

@@ -43,8 +43,8 @@ def test_overrides_take_the_type_of_their_setting(tmp_path):
 def test_a_config_as_people_save_it(tmp_path):
     saved = "\ufeffModel:\r\n  Type: GRU4Rec\r\n\r\nDATA:\r\n  events : logs/*.csv\r\noutput: runs/shop\r\n"
     assert load(tmp_path, saved) == load(tmp_path, MINIMAL)
-    data = load(tmp_path, "data: {events: 2024-01-01, Test Events: 1.10, header: [007, no, 1:30]}\noutput: o").data
-    assert (data.events.name, data.test_events.name, data.header) == ("2024-01-01", "1.10", ("007", "no", "1:30"))
+    data = load(tmp_path, "data: {events: 2024-01-01, Test Events: 1.10, header: [007, no, NULL]}\noutput: o").data
+    assert (data.events.name, data.test_events.name, data.header) == ("2024-01-01", "1.10", ("007", "no", "NULL"))
 
 
 @pytest.mark.parametrize(

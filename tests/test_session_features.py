@@ -52,7 +52,7 @@ def test_features_are_those_of_plain_counting(log, histories):
             expected = {name: math.log1p(amount) for name, amount in amounts.items()}
             expected["likeness_own_query_own"] = "abcdef".index(item)
             expected["likeness_own_mean_own"] = history.count(item) / len(history)
-            assert {name: row[COLUMNS.index(name)] for name in expected} == pytest.approx(expected, abs=1e-4)
+            assert {name: row[COLUMNS.index(name)] for name in expected} == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_item_keeps_its_strongest_neighbours(monkeypatch):

@@ -121,10 +121,11 @@ def apply_overrides(values: dict[str, Any], overrides: Sequence[str]) -> dict[st
 
 
 def _parse_value(text: str) -> Any:
-    """Lists, mappings and null are YAML. All else stays text, for its setting's own type to read."""
-    if text.strip() != "null" and not text.lstrip().startswith(("[", "{")):
+    """Lists, mappings, null and "quoted text" are YAML. All else stays text, for its setting's own type to read."""
+    is_quoted = len(text) > 1 and text[0] == text[-1] == '"'
+    if text.strip() != "null" and not is_quoted and not text.lstrip().startswith(("[", "{")):
         return text
     try:
         return yaml_text.parse(text.encode(errors="replace"))
     except ValueError as error:
-        raise InputError(f"--set: {text!r} is not a valid list or mapping") from error
+        raise InputError(f"--set: {text!r} is not valid YAML") from error

@@ -64,12 +64,12 @@ class SessionFeatures(tf.Module):
         def keep(values: np.ndarray | tf.Tensor) -> tf.Variable:
             return tf.Variable(values, trainable=False)
 
-        # In bfloat16, a million items take 400 MB less, and their pairs 100 MB.
+        # In 16 bits, a million items take 400 MB less, and their pairs 100 MB.
         self.vectors = keep(tf.concat([tf.cast(part, tf.bfloat16) for part in (item_matrix, around)], 1))
         nearby = graph @ counts.item_columns[:, np.isin(ITEM_COLUMNS, _NEARBY)] / (graph.sum(axis=1)[:, None] + 1e-9)
         self.items = keep(np.c_[counts.item_columns, nearby, np.einsum("ij,ij->i", around, item_matrix)])
         self.roots, self.offsets = keep(roots), keep(counts.offsets)
-        self.neighbours, self.shares = keep(counts.neighbours), keep(tf.cast(counts.shares, tf.bfloat16))
+        self.neighbours, self.shares = keep(counts.neighbours), keep(tf.cast(counts.shares, tf.float16))
 
     def __call__(self, session: Session, candidates: tf.Tensor) -> Features:
         """For `candidates` [rows, any]."""

@@ -21,6 +21,14 @@ class _Loader(yaml.SafeLoader):
             seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list:
+        """In a list `NULL` is a word, such as an id."""
+        words = (each.value for each in node.value)
+        return [
+            word if value is None else value
+            for word, value in zip(words, super().construct_sequence(node, deep), strict=True)
+        ]
+
 
 for _kind in ("bool", "int", "float", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)

@@ -215,5 +215,20 @@ def test_dates_as_numbers_lose_no_click_and_stay_one_global_time(tmp_path):
     assert (log.sessions.to_lists().to_pylist(), log.summary.time_kind) == ([list("abaaba")], "order")
 
 
+def test_twelve_digits_are_a_date_and_not_milliseconds_of_1976(tmp_path):
+    assert read(tmp_path, "session,item,time\n1,a,202403010008\n").summary.first_time == "2024-03-01T00:08:00+00:00"
+
+
+@pytest.mark.parametrize("items", ["['a b', '7']", '["a b","7"]', "['a b' '7']", "['a b', 7]"])
+def test_a_list_that_pandas_wrote_is_a_list(tmp_path, items):
+    content = pd.DataFrame({"session": [1, 2], "item": [items, "[]"], "time": ["[2, 1]", "[]"]}).to_csv()
+    assert read(tmp_path, content).sessions.to_lists().to_pylist() == [["7", "a b"]]
+
+
+def test_an_unused_type_column_and_a_mostly_empty_one_are_pointed_out(tmp_path):
+    types, users = read(tmp_path, "userId,item,time,event\nu,a,1,view\n,a,2,view\n,a,3,cart\n").summary.notes
+    assert ("'event'" in types, "no session in 'userId'" in users) == (True, True)
+
+
 def test_a_databases_null_is_no_session(tmp_path):
     assert_is_clean(read(tmp_path, text() + "NULL,a,1\nNULL,b,2\n\\N,a,3\n"), {"no_session": 3})

@@ -6,10 +6,12 @@ from tfseq.cli.terminal import say_table
 
 
 def inspect(file: LogFile, articles: ArticleFile = None, as_json: AsJson = False, overrides: Overrides = None) -> None:
-    """Show what a log is read as: columns, counts, time range and dropped rows."""
+    """Show what a log is read as: columns, counts, time range and dropped rows. FILE may be a config."""
+    from tfseq.config import load_config
     from tfseq.workflows.inputs import summarise
 
-    summary = summarise(config_for_log(file, overrides, articles))
+    is_config = file.suffix.lower() in (".yaml", ".yml")
+    summary = summarise(load_config(file, overrides or []) if is_config else config_for_log(file, overrides, articles))
     if as_json:
         print(json.dumps(dataclasses.asdict(summary), indent=2))
     else:

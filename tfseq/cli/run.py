@@ -52,7 +52,10 @@ def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "O
     remove_leftovers(run)
     facts, plan = prepared[0].facts, prepared[0].plan
     say(f"Read {facts.log.events:,} events, {facts.log.sessions:,} sessions and {facts.log.items:,} items")
-    for line in (*(f"Note: {note}" for note in facts.notes), *(f"Anomaly: {each}" for each in plan.anomalies)):
+    for line in (
+        *(f"Note: {note}" for note in facts.log.notes + facts.notes),
+        *(f"Anomaly: {each}" for each in plan.anomalies),
+    ):
         say(line)
     if facts.log.dropped:
         say(f"Dropped rows: {counted(facts.log.dropped)}")

@@ -59,6 +59,10 @@ def named_in(wanted: Settings) -> list[str]:
     return list(filter(None, wanted.model_dump().values()))
 
 
+def type_column(names: Sequence[str]) -> str | None:
+    return next((names[place] for place in _matches("type", names, Columns())), None)
+
+
 def item_column(names: Sequence[str], wanted: Columns) -> int | None:
     """The place of the item in a table that has no other role."""
     return next(iter(_matches("item", names, wanted) or _matches("id", names, ArticleColumns())), None)
@@ -132,6 +136,6 @@ def _missing(role: str, names: Sequence[str], wanted: Settings) -> str:
         return f"there is no column {name!r} {found}. Correct {section}.{role}."
     what, setting = ("session or user", "session or data.columns.user") if role == "user" else (role, role)
     return (
-        f"found no {what} column {found}. Name it with {section}.{setting}; "
-        f"if the file has no header line, list its columns in {header}."
+        f"found no {what} column {found}. Name it with {section}.{setting}, in the config or with --set. "
+        f"If a text file has no header line, list its columns in {header}. For a public data set, see tfseq's configs/."
     )

@@ -55,6 +55,8 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         last_time=_readable(counts["last_time"], has_clock),
         dropped={reason: count for reason, count in dropped.items() if count},
         fields=events.fields,
+        top_items=sessions.ids.take(np.argsort(-np.bincount(sessions.items), kind="stable")[:3]).to_pylist(),
+        notes=_notes(events, dropped, counts["events"]),
     )
     return _without_robots(Log(sessions, names, times, summary), settings.max_session_clicks)
 
@@ -73,11 +75,25 @@ def _ordered(events: Events, settings: LogSettings, by_reader: bool) -> _Ordered
     frame = prepare.on_engine(events.connection.sql("SELECT *, rowid AS row FROM events"), settings.engine)
     counts = prepare.census(frame)
     dropped = {"malformed_row": events.malformed_rows} | {reason: counts[reason] for reason in prepare.REASONS}
-    _refuse_if_unreadable(events, dropped, counts["events"] + events.malformed_rows, settings.max_unreadable_share)
+    _refuse_if_unreadable(events, dropped, counts["events"] + events.malformed_rows, settings)
     has_clock = counts["last_time"] >= FIRST_CLOCK_TIME
     is_cut = has_clock and "user" in events.columns and not by_reader
     rows = prepare.in_order(frame, settings.session_gap_minutes if is_cut else None, "order" in events.columns)
     return _Ordered(in_whole_keys(prepare.batches_of(rows)), counts, dropped, has_clock, is_cut)
+
+
+def _notes(events: Events, dropped: dict[str, int], rows: int) -> list[str]:
+    notes = []
+    if events.type_column:
+        notes.append(f"events of every {events.type_column!r} count as clicks; data.event_types chooses among them")
+    reason = max(("no_session", "no_item", "no_time"), key=dropped.__getitem__)
+    return notes + [f"most rows have {_lack(events, reason)}; check data.columns"] * (dropped[reason] > rows / 2)
+
+
+def _lack(events: Events, reason: str) -> str:
+    role = reason.removeprefix("no_")
+    column = events.columns.get(role) or (role == "session" and events.columns["user"])
+    return reason.replace("_", " ") + (f" in {column!r}" if column else "")
 
 
 def _without_robots(log: Log, most_clicks: int) -> Log:
@@ -92,26 +108,26 @@ def _without_robots(log: Log, most_clicks: int) -> Log:
     return log.where(np.repeat(~is_robot, lengths), "robot_session")
 
 
-def _refuse_if_unreadable(events: Events, dropped: dict[str, int], rows: int, max_share: float) -> None:
+def _refuse_if_unreadable(events: Events, dropped: dict[str, int], rows: int, settings: LogSettings) -> None:
     def example(column: str, condition: str) -> str:
         [(text,)] = events.connection.execute(f"SELECT min({column}) FROM events WHERE {condition}").fetchall()
         return repr(text[:60])
 
     malformed, unreadable = dropped["malformed_row"], dropped["unreadable_time"]
-    if malformed + unreadable > max_share * rows:
+    if malformed + unreadable > settings.max_unreadable_share * rows:
         cause = f"{malformed:,} of {rows:,} rows have more or fewer fields than the header, or are not JSON. Mend them"
         if unreadable > malformed:
             cause = (
                 f"{unreadable:,} of {rows:,} rows have a time that cannot be read, such as "
                 f"{example('spelt_time', 'time IS NULL')}. Set data.time_format or data.columns.time"
-            )
+            ) + (f" (the format is now {settings.time_format!r})" if settings.time_format else "")
         raise InputError(f"{events.source}: {cause}, or raise data.max_unreadable_share to skip them.")
     if rows == sum(dropped.values()):
         reason = max(dropped, key=dropped.__getitem__)
         if rows and reason == "other_event_type":
             found = example("other_type", "true")
             raise InputError(f"{events.source}: no event has one of data.event_types. It has types such as {found}.")
-        cause = f"no row can be used; most have {reason.replace('_', ' ')}" if rows else "it holds no events"
+        cause = f"no row can be used; most have {_lack(events, reason)}" if rows else "it holds no events"
         raise (InputError if rows else NoEventsError)(f"{events.source}: {cause}. Check the file and data.columns.")
 
 

@@ -30,6 +30,8 @@ class Summary:
     last_time: str | int | float
     dropped: dict[str, int]
     fields: dict[str, bool] = field(default_factory=dict)  # every column's name, and whether all files have it
+    top_items: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def table(self) -> list[tuple[str, str]]:
         """Labels and values, for people."""
@@ -37,8 +39,10 @@ class Summary:
             ("source", self.source + (f" ({len(self.files)} files)" if len(self.files) > 1 else "")),
             *((f"{role} column", repr(name)) for role, name in self.columns.items()),
             *((name, f"{getattr(self, name):,}") for name in ("events", "sessions", "items")),
+            ("most clicked", ", ".join(repr(item[:40]) for item in self.top_items)),
             ("time", f"{self.first_time} to {self.last_time} ({self.time_kind})"),
             *((f"dropped: {reason.replace('_', ' ')}", f"{count:,}") for reason, count in self.dropped.items()),
+            *(("note", note) for note in self.notes),
         ]
 
 

@@ -10,13 +10,15 @@ from typing import Any
 import duckdb
 
 from tfseq.data import tables, times
-from tfseq.data.columns import choose_columns, log_likeness, named_in
+from tfseq.data.columns import choose_columns, log_likeness, named_in, type_column
 from tfseq.data.nested import literal
 from tfseq.data.settings import LogSettings
 from tfseq.data.tables import Table
 from tfseq.data.text_files import Wanted
 from tfseq.errors import InputError
 
+_SAMPLED_ROWS = 1000
+_ENTRY = r"""'[^']*'|"[^"]*"|[^\s,\[\]]+"""
 # How databases and programs export a missing value. As an id it would join strangers.
 _MISSING = {"session": ("NULL", "\\N"), "user": ("NULL", "\\N", "null", "NA", "N/A", "NaN", "nan", "None", "undefined")}
 
@@ -33,6 +35,7 @@ class Events:
     files: list[Path] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)  # role: name, as in the first file
     fields: dict[str, bool] = field(default_factory=dict)  # as in `Summary`
+    type_column: str | None = None  # one that is there, and not used
     malformed_rows: int = 0
 
 
@@ -65,6 +68,7 @@ def _append(events: Events, settings: LogSettings, table: Table) -> None:
     }
     events.malformed_rows += table.malformed_rows
     events.columns = events.columns or {role: name for role, name in names.items() if role not in ("owner", "date")}
+    events.type_column = events.type_column or (None if settings.event_types else type_column(table.fields))
     if ("session" in names) != ("session" in events.columns):
         raise InputError(f"{source}: only some of the files have a session column. Set data.columns.")
     table, key_role = _one_row_an_event(table, settings.item_separator), "session" if "session" in names else "user"
@@ -92,10 +96,8 @@ def _unless(text: str, values: Collection[str]) -> str:
 
 def _one_row_an_event(table: Table, separator: str | None) -> Table:
     """Spreads lists over rows. Without a time column, an item's place in its list is its time."""
-    if separator and table.kind("item") not in tables.LISTS:
-        split = f"list_filter(string_split({table.text('item')}, {literal(separator)}), lambda id: trim(id) != '')"
-        columns = (split if role == "item" else table.column(role) for role in table.names)
-        table = replace(table, rows=table.rows.project(", ".join(columns)))
+    as_lists = {role: _as_list(table, role, separator if role == "item" else None) for role in table.names}
+    table = replace(table, rows=table.rows.project(", ".join(as_lists.values())))
     if lists := [role for role in table.names if table.kind(role) in tables.LISTS]:
         lengths = ", ".join(f"coalesce(len({table.column(role)}), 0)" for role in lists)
         if "item" not in lists or table.rows.filter(f"least({lengths}) != greatest({lengths})").limit(1).fetchall():
@@ -111,6 +113,20 @@ def _one_row_an_event(table: Table, separator: str | None) -> Table:
                 f"such as '{name}.id', or '{name}[].id' in a list."
             )
     return table
+
+
+def _as_list(table: Table, role: str, separator: str | None) -> str:
+    """SQL for the column, made a list if its text holds several values."""
+    text = table.text(role)
+    if role in ("item", "time", "type") and table.kind(role) == "varchar":
+        sample = table.rows.project(f"{text} AS text").limit(_SAMPLED_ROWS)
+        # As pandas writes a list or an array.
+        is_list = "bool_and(text LIKE '[%]') AND bool_or(regexp_matches(text, '[, ]'))"
+        if sample.aggregate(is_list).fetchall() == [(True,)]:
+            return f"list_transform(regexp_extract_all({text}, {literal(_ENTRY)}), lambda entry: trim(entry, '\"'''))"
+    if separator and table.kind(role) not in tables.LISTS:
+        return f"list_filter(string_split({text}, {literal(separator)}), lambda id: trim(id) != '')"
+    return table.column(role)
 
 
 def _refuse_shared_sessions(table: Table) -> None:

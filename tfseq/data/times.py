@@ -11,11 +11,12 @@ MICROSECONDS = 1_000_000
 # Numbers below 10^8 are no plausible Unix time, and give order only. They are scaled like seconds.
 FIRST_CLOCK_TIME = 10**8 * MICROSECONDS
 
-# The unit follows from the size. Anything past the year 2250 is no Unix time.
+# The unit follows from the size. Anything past the year 2250 is no Unix time, and nor is 202401311200.
 # A plain stamp has no offset, and is read in a third of the time.
 MACROS = """
 CREATE MACRO within_range(micros) AS CASE WHEN abs(micros) < 9e15 THEN round(micros)::BIGINT END;
 CREATE MACRO number_time(n) AS within_range(n * CASE
+    WHEN n BETWEEN 1.99e11 AND 2.1e11 THEN NULL
     WHEN abs(n) < 1e11 THEN 1e6 WHEN abs(n) < 1e14 THEN 1e3 WHEN abs(n) < 1e17 THEN 1 ELSE 1e-3 END);
 CREATE MACRO moment_time(moment) AS within_range(epoch_us(moment));
 CREATE MACRO plain_stamp(text) AS CASE WHEN text LIKE '____-__-_____:__:__' OR text LIKE '____-__-_____:__:__%Z'
@@ -40,7 +41,7 @@ _CLEAR_DATES = [
     *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%a, %d %b %Y"),
 ]
 _DAY_FIRST_DATES = [f"%d{mark}%m{mark}{year}" for mark in "/-" for year in _YEARS]
-_CLEAR_FORMATS = [date + clock for date in _CLEAR_DATES for clock in _CLOCKS] + ["%Y%m%d%H%M%S"]
+_CLEAR_FORMATS = [date + clock for date in _CLEAR_DATES for clock in _CLOCKS] + ["%Y%m%d%H%M%S", "%Y%m%d%H%M"]
 _DAY_FIRST_FORMATS = [date + clock for date in _DAY_FIRST_DATES for clock in _CLOCKS]
 
 

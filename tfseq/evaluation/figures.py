@@ -6,9 +6,10 @@ Figures = dict[str, float]  # each from 0 to 1
 
 _TITLES = {"recall": "Recall@{}", "hr": "HR@{}", "mrr": "MRR@{}", "ndcg": "NDCG@{}", "coverage": "Coverage@{}"}
 _TITLES |= {"auc": "AUC", "list_mrr": "MRR", "ndcg_5": "NDCG@5"}
+_FEW = 100
 _NOTES = {
     "next-click": "over {:,} next clicks; {:,} were on unseen items, and count as misses",
-    "live": "over {:,} reads, each ranked among the articles live at its time; {:,} of others are left out",
+    "live": "over {:,} reads, each ranked among the articles live at its time; {:,} more could not be",
     "paper": "over {:,} reads, each ranked among 100 sampled articles",
     "impressions": "over {:,} shown lists; {:,} without both a click and a non-click are left out",
 }
@@ -47,7 +48,8 @@ class Evaluation:
         ]
 
     def note(self) -> str:
-        return f"In percent, {_NOTES[self.protocol].format(self.predictions, self.unseen_targets)}."
+        caution = " So few say little about a model." * (self.predictions < _FEW)
+        return f"In percent, {_NOTES[self.protocol].format(self.predictions, self.unseen_targets)}.{caution}"
 
     def __str__(self) -> str:
         return self.text(with_slices=True)

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ _COMMENTS = {
     "events": "A file, folder or glob. Paths are relative to this config.",
     "articles": "One row an article: an id, and any of title, text, category and publication time.",
     "columns": "As found in the log. With `user` and no `session`, gru4rec cuts sessions at a pause.",
+    "event_types": "Only these count, such as [view]. With none, all do.",
     "test_events": "Sessions for the final figures, never trained or tuned on.",
     "validation_share": "The model is judged on this newest share of the clicks, then learns from it too.",
     "output": "Gets serving/<version>, metrics.json and report.html.",
@@ -39,6 +41,7 @@ def starter_config(
             "events": from_config(log),
             **({"articles": from_config(articles)} if articles else {}),
             "columns": {role: name for role, name in summary.columns.items() if role in Columns.model_fields},
+            "event_types": [],
             "test_events": None,
             "validation_share": 0.1,
         },
@@ -84,6 +87,8 @@ def _commented(values: dict[str, Any], indent: str) -> list[str]:
             lines.append(f"{indent}# {_COMMENTS[key]}\n")
         if isinstance(value, dict) and value:
             lines += [f"{indent}{key}:\n", *_commented(value, indent + "  ")]
+        elif isinstance(value, str) and re.fullmatch(r"[0-9.]+|true|false", value):
+            lines.append(f"{indent}{key}: {value}\n")
         else:
             # Quoted and on one line, so that a column's name or a path stays one value.
             [text] = yaml.safe_dump(
