@@ -22,6 +22,7 @@ import tfseq
 from benchmarks.sets import read_set
 from tfseq.data.demo import shop_log
 from tfseq.evaluation.protocols import measure
+from tfseq.ranking.ranker import Ranker
 from tfseq.workflows.batch import recommend_for_all
 
 
@@ -88,18 +89,21 @@ def runs(data: Path, folder: Path) -> None:
 
 
 def batch(data: Path, folder: Path) -> None:
-    train = read_set(data, "diginetica")[0]
-    model = tfseq.GRU4Rec(train.vocabulary)
-    model.fit(train.divided(100_000)[1], epochs=1, verbose=0)
-    tfseq.export_model(model, folder / "1")
-    ranker, log = tfseq.Recommender.load(folder).ranker, tfseq.read_log(data / "diginetica/test.tsv.gz")
+    train, log = read_set(data, "diginetica")[0], tfseq.read_log(data / "diginetica/test.tsv.gz")
     queries, items = tf.ones([128, 96]), tf.ones([96, len(train.vocabulary)])
-    parts = [(log.names, log.all_sessions)]
-    next(recommend_for_all(ranker, parts, 20, False))
-    for _ in range(3):
-        rate = len(log.names) / seconds_of(lambda: list(recommend_for_all(ranker, parts, 20, False)))
-        limit = 128 * 100 / seconds_of(lambda: [(queries @ items).shape for _ in range(100)])
-        print(f"Batch recommendation: {rate:,.0f} sessions a second; the matrix product alone {limit:,.0f}", flush=True)
+
+    def answer_all(ranker: Ranker) -> None:
+        list(recommend_for_all(ranker, [(log.names, log.all_sessions)], 20, False))
+
+    for rerank in (True, False):
+        model = tfseq.GRU4Rec(train.vocabulary, rerank=rerank)
+        model.fit(train, epochs=1, verbose=0)
+        tfseq.export_model(model, folder / str(rerank))
+        answer_all(ranker := tfseq.Recommender.load(folder / str(rerank)).ranker)
+        for _ in range(3):
+            rate = len(log.names) / seconds_of(partial(answer_all, ranker))
+            limit = 128 * 100 / seconds_of(lambda: [(queries @ items).shape for _ in range(100)])
+            print(f"Batch, rerank {rerank}: {rate:,.0f} sessions a second; the product alone {limit:,.0f}", flush=True)
 
 
 def scale(_: Path, folder: Path) -> None:

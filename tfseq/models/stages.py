@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # A run of few epochs holds out less, so that the head's time shrinks with the GRU's.
 _HEAD_SHARE, _HEAD_SHARE_PER_EPOCH = 0.2, 0.04
+# Of the counted clicks. Fewer teach a fitted head too little to pay for compiling it.
+_LEAST_HEAD_SHARE = 0.01
 _AVERAGED_EPOCHS = 3
 
 
@@ -55,7 +57,8 @@ def take_in(
     """
     if (head := model.head) is not None:
         unseen = newest.indexed_by(model.vocabulary)
-        if not fit.is_replaying:
+        is_worth_fitting = not head.is_adapted() or unseen.target_count >= _LEAST_HEAD_SHARE * len(head.counted.items)
+        if is_worth_fitting and not fit.is_replaying:
             head.set_weights(_fitted_head(model, unseen))
         _count(head, unseen, everything.indexed_by(model.vocabulary))
     fit(Stage(model, model.stage_batches(newest), newest.target_count, passes))
