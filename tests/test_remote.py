@@ -9,12 +9,16 @@ from tensorflow.io import gfile
 
 from tfseq import InputError, read_log, remote
 from tfseq.config import Config, load_config
+from tfseq.export.versions import versions
+from tfseq.workflows.layout import Run
 
 LOG = "session,item,time\n1,a,1\n1,b,2\n"
 
 
 def put(url, text):
     gfile.makedirs(url.rpartition("/")[0])
+    if gfile.exists(url):
+        gfile.remove(url)
     with gfile.GFile(url, "w") as file:
         file.write(text)
 
@@ -46,6 +50,17 @@ def test_a_mirror_hides_a_partial_version_and_never_writes_over_another_runs():
         (folder / "metrics.json").write_text("ours")
         put("ram://mirror/metrics.json", "theirs")
     assert gfile.GFile("ram://mirror/metrics.json").read() == "theirs"
+
+
+def test_a_long_run_publishes_after_what_a_refresh_wrote_meanwhile():
+    for name in ("serving/1/saved_model.pb", "blocked.json"):
+        put(f"ram://meanwhile/{name}", "old")
+    with remote.mirrored("ram://meanwhile") as folder:
+        gfile.rmtree("ram://meanwhile/serving/1")
+        for name in ("serving/2/saved_model.pb", "blocked.json"):
+            put(f"ram://meanwhile/{name}", "newer")
+        with Run(folder).publishing():
+            assert (versions(folder / "serving"), (folder / "blocked.json").read_text()) == ([2], "newer")
 
 
 def test_commands_work_on_a_remote_run(project, command):

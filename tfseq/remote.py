@@ -4,7 +4,7 @@ import contextlib
 import glob
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path, PosixPath
 from typing import Any
 
@@ -17,7 +17,9 @@ _SCHEME = re.compile(r"([a-z][a-z0-9]+):/+")
 _READ_BY_DUCKDB = {"s3", "s3a", "s3n", "r2", "gcs", "az", "azure", "abfss", "http", "https", "hf"}
 # An object store cannot rename a folder, and a SavedModel does not load without this file.
 _WRITTEN_LAST = "saved_model.pb"
-_uploads: dict[Path, Callable[[], None]] = {}
+# Manifests and block lists. Weights are written once.
+_MAY_CHANGE = (".json", ".txt")
+_mirrors: dict[Path, "_Mirror"] = {}
 
 
 class Url(PosixPath):
@@ -121,32 +123,54 @@ def mirrored(folder: str | Path, skipped: Collection[str] = ()) -> Iterator[Path
         yield url
         return
     with tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
-        mirror = _Mirror(url, local := Path(scratch), skipped)
-        _uploads[local] = mirror.upload
+        _mirrors[Path(scratch)] = mirror = _Mirror(url, Path(scratch), skipped)
         try:
-            yield local
+            mirror.download()
+            yield Path(scratch)
         finally:
-            _uploads.pop(local)()
+            _mirrors.pop(Path(scratch)).upload()
 
 
 def upload_now(folder: Path) -> None:
     """Of a folder that `mirrored` gave, so that its changes outlive a killed process."""
-    if folder in _uploads:
-        _uploads[folder]()
+    if folder in _mirrors:
+        _mirrors[folder].upload()
+
+
+@contextlib.contextmanager
+def up_to_date(folder: Path) -> Iterator[None]:
+    """Brings such a folder what others have written since, and uploads it straight after the block."""
+    upload_now(folder)
+    if folder in _mirrors:
+        _mirrors[folder].download()
+    yield
+    upload_now(folder)
 
 
 class _Mirror:
     def __init__(self, url: Url, local: Path, skipped: Collection[str]) -> None:
         self._url, self._local, self._skipped = url, local, skipped
-        with _tensorflows(url) as gfile:
-            names = {Path(*file.parts[len(url.parts) :]) for file in _walk(gfile, url, skipped)}
-            # A version whose upload was cut short, or is under way.
-            partial = {name.parts[:2] for name in names if name.parts[:1] == ("serving",)}
-            partial -= {name.parts[:2] for name in names if name.name == _WRITTEN_LAST}
-            for name in (name for name in names if name.parts[:2] not in partial):
-                (local / name).parent.mkdir(parents=True, exist_ok=True)
-                gfile.copy(str(url / name), str(local / name))
-        self._known = self._stamps()
+        self._known: dict[Path, tuple[int, ...]] = {}
+
+    def download(self) -> None:
+        try:
+            with _tensorflows(url := self._url) as gfile:
+                names = {Path(*file.parts[len(url.parts) :]) for file in _walk(gfile, url, self._skipped)}
+                # A version whose upload was cut short, or is under way.
+                partial = {name.parts[:2] for name in names if name.parts[:1] == ("serving",)}
+                partial -= {name.parts[:2] for name in names if name.name == _WRITTEN_LAST}
+                for name in (name for name in names if name.parts[:2] not in partial):
+                    if name not in self._known or name.suffix in _MAY_CHANGE:
+                        (file := self._local / name).parent.mkdir(parents=True, exist_ok=True)
+                        file.unlink(missing_ok=True)  # it may be a hard link
+                        gfile.copy(str(url / name), str(file))
+            for name in self._known.keys() - names:
+                (self._local / name).unlink()
+                with contextlib.suppress(OSError):
+                    for folder in name.parents[:-1]:
+                        (self._local / folder).rmdir()
+        finally:
+            self._known = self._stamps()
 
     def _stamps(self) -> dict[Path, tuple[int, ...]]:
         files = ((file.relative_to(self._local), file.stat()) for file in self._local.rglob("*") if file.is_file())

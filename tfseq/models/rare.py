@@ -264,11 +264,14 @@ class RARE(Model):
         if self.attention is None or self.specific_encoder is None:
             return None
         (news, encoder), length = self._parts(), self.settings.history_length
-        read = news.articles.take(indices_in(news.ids, pa.array(history[-length:])))
-        vectors = tf.pad(encoder.encode(encoder.content(read)), [[length - len(read), 0], [0, 0]])[None]
-        inputs, step_weights, mask = self._steps(vectors, tf.range(length)[None] >= length - len(read))
-        weights = self.attention.attention(tf.stack(self.specific_encoder.states(inputs, step_weights), 1), mask)
-        return [0.0] * (len(history) - len(read)) + weights[0, -len(read) :].numpy().tolist()
+        items, weights = indices_in(news.ids, pa.array(history, pa.string())), np.zeros(len(history))
+        if len(places := np.flatnonzero(items != UNKNOWN)[-length:]):
+            padding, vectors = length - len(places), encoder.encode(encoder.content(news.articles.take(items[places])))
+            is_read = tf.range(length)[None] >= padding
+            inputs, step_weights, mask = self._steps(tf.pad(vectors, [[padding, 0], [0, 0]])[None], is_read)
+            states = tf.stack(self.specific_encoder.states(inputs, step_weights), 1)
+            weights[places] = self.attention.attention(states, mask)[0, padding:]
+        return weights.tolist()
 
     @classmethod
     def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:

@@ -111,7 +111,8 @@ class Run:
         """Waits for any other publisher, so that a refresh cannot put an older model over a newly trained one."""
         with (self.folder / ".publishing").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+            with remote.up_to_date(self.folder):
+                yield
 
     @property
     def pipeline(self) -> Path:
