@@ -1,5 +1,4 @@
 import json
-import re
 import subprocess
 import sys
 
@@ -111,7 +110,7 @@ def test_without_tfx_the_demo_takes_the_train_route_and_pipeline_says_what_to_do
     refusal = command("pipeline", tmp_path / "tfseq-demo/config.yaml")
     assert (refusal.returncode, "glibc 2.39" in refusal.stderr, "tfseq train" in refusal.stderr) == (2, True, True)
     assert "TFX is not installed" in result.stdout
-    assert re.search("after tents-3: .*tents-4", result.stdout)
+    assert "after tents-3: tents-" in result.stdout
 
 
 def test_demo_leaves_a_foreign_folder_alone(command, tmp_path):

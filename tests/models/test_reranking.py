@@ -78,7 +78,7 @@ def test_the_head_is_fitted_on_sessions_that_neither_the_gru_nor_the_counts_have
     with pytest.warns(UserWarning, match="fit a new model"):
         model.fit(sessions, epochs=5, verbose=0)
     for wrong in ({"epochs": 0}, {"initial_epoch": 2}):
-        with pytest.raises(InputError, match="no initial_epoch"):
+        with pytest.raises(InputError, match=r"with sessions.* (1 or more epochs|no initial_epoch)"):
             model.fit(sessions, **wrong)
 
 

@@ -268,12 +268,12 @@ def test_the_command_serves_on_loopback_alone_and_finishes_its_calls_on_sigterm(
             process.kill()
 
 
-def test_tf_serving_is_started_with_our_configs_if_it_is_on_path(exported, tmp_path, command, monkeypatch):
+def test_tf_serving_is_started_with_our_configs_if_it_is_on_path(exported, tmp_path, spawn, monkeypatch):
     (program := tmp_path / "tensorflow_model_server").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
     serving = serving_folder(exported, tmp_path / "run/serving")
-    lines = command("serve", serving.parent, "--port", 9000).stdout.splitlines()
+    lines = spawn("serve", serving.parent, "--port", 9000).stdout.splitlines()
     flags = dict(line.split("=") for line in lines[1:])
     assert (flags["--model_base_path"], flags["--port"], flags["--rest_api_port"]) == (str(serving), "9000", "0")
     assert all(Path(value).is_file() for name, value in flags.items() if name.endswith("_file"))
