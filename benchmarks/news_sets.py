@@ -14,8 +14,8 @@ from tfseq.data.news import News
 from tfseq.evaluation.news import rank_reads
 from tfseq.evaluation.news_lists import Judge, Lists, Scorer
 from tfseq.evaluation.ranks import Ranks
+from tfseq.models.fitting import Fit
 from tfseq.ranking.ranker import Ranker
-from tfseq.workflows.fit import recording_to
 
 NEWS_SETS = ["ebnerd_demo", "mind_small_5k"]
 
@@ -26,9 +26,9 @@ def read_set(data: Path, name: str, protocol: str) -> News:
 
 def exported(train: News, **settings) -> Ranker:
     """Trains as a run does, and gives the model as loaded from its export."""
-    started, epochs = time.perf_counter(), []
-    model = tfseq.RARE.learn({"seed": 0, **settings}, train, train.vocabulary, recording_to(epochs))
-    print(f"  {settings}: {len(epochs)} epochs, {time.perf_counter() - started:.0f} s in all", flush=True)
+    started = time.perf_counter()
+    model = tfseq.RARE.learn({"seed": 0, **settings}, train, train.vocabulary, Fit())
+    print(f"  {settings}: {time.perf_counter() - started:.0f} s in all", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         tfseq.export_model(model, folder)
         return tfseq.Recommender.load(folder).ranker

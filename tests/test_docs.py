@@ -1,3 +1,4 @@
+import importlib
 import re
 import subprocess
 import sys
@@ -34,6 +35,12 @@ def test_a_notebook_runs_and_its_model_beats_the_baseline(name, tmp_path, monkey
     exec("\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code"), {})
     model, baseline = re.search(r"\nmodel +(\S+).*\n\w+ +(\S+)", capsys.readouterr().out).groups()
     assert float(model) > float(baseline)
+
+
+def test_the_benchmarks_that_the_docs_name_can_be_started(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    for name in set(re.findall(r"-m (benchmarks\.\w+)", (ROOT / "docs/benchmarks.md").read_text())):
+        assert callable(importlib.import_module(name).main)
 
 
 def test_the_config_reference_is_current():
