@@ -71,7 +71,7 @@ def files_at(url: Url) -> list[tuple[Url, Url]]:
 
 def _walk(gfile: Any, url: Url, skipped: Collection[str] = ()) -> Iterator[Url]:
     if gfile.isdir(str(url)):
-        for name in {name.strip("/") for name in gfile.listdir(str(url))} - {"", *skipped}:
+        for name in {name.strip("/") for name in gfile.listdir(str(url))} - {"", ".", "..", *skipped}:
             yield from _walk(gfile, url / name)
     elif gfile.exists(str(url)):
         yield url
@@ -117,7 +117,7 @@ def mirrored(folder: str | Path, skipped: Collection[str] = ()) -> Iterator[Path
     """A local folder to work in. If it is a copy, what changes in it is uploaded at the end, even after an error.
 
     Args:
-        skipped: names in the folder that are copied in neither direction. Nor are hidden files.
+        skipped: names in the folder that are copied in neither direction. Hidden files are never uploaded.
     """
     if not isinstance(url := located(folder), Url):
         yield url

@@ -1,7 +1,9 @@
 import json
+import re
 
 from tfseq.config import load_config
 
+COMPLETE = 1  # in Optuna's journal
 QUICK = ["model.rerank=false", "model.epochs=1", "model.gradient_steps=1"]
 
 
@@ -16,11 +18,12 @@ def test_it_resumes_without_the_test_file_and_writes_a_config_that_is_ready(tmp_
     assert (late.returncode, "Raise --minutes" in late.stderr, tuned.exists()) == (2, True, False)
     assert "1 finished" in tune("--trials", 1).stdout
     assert load_config(tuned).model == load_config(config, QUICK).model
-    assert "2 finished" in tune("--trials", 2, "--set=data.test_events=null").stdout
+    counts = re.search(r"(\d) finished, (\d) pruned", tune("--trials", 5, "--set=data.test_events=null").stdout)
+    assert (int(counts[1]) + int(counts[2]), int(counts[2]) > 0) == (5, True)
 
     [journal] = (tmp_path / "run/tuning").glob("*.jsonl")
     records = list(map(json.loads, journal.read_text().splitlines()))
-    values = {record["trial_id"]: record["values"][0] for record in records if record.get("values")}
+    values = {record["trial_id"]: record["values"][0] for record in records if record.get("state") == COMPLETE}
     rates = {r["trial_id"]: r["param_value_internal"] for r in records if r.get("param_name") == "learning_rate"}
     best = load_config(tuned)
     assert best.model.learning_rate == float(f"{rates[max(values, key=values.get)]:.3g}")
