@@ -55,7 +55,7 @@ class ColdNews:
         """
         counted = self._counted if self._counted.has_clock else self.train
         if knows_age:
-            counted = replace(counted, articles=replace(counted.articles, published=self._first_reads))
+            counted = replace(counted, articles=counted.articles.dated(self._first_reads))
         judge = Judge(self._news, counted, counted.has_clock)
         judge.add_models(rankers)
         if hides_reads:

@@ -43,10 +43,10 @@ class GateSettings(Settings):
     """A model is served only if its MRR (0 to 1) exceeds the baseline's by more than this. It may be negative."""
     max_drop: float = Field(default=0.0, ge=0, le=1)
     """The share by which a model's MRR may fall short of the live model's, beyond sampling noise."""
-    suspect_share: float = Field(default=0.6, ge=0, lt=1)
-    """Events are suspect if the live model's MRR on them is under this share of its recorded one, or as far over it."""
+    suspect_share: float = Field(default=0.15, ge=0, lt=1)
+    """New events are suspect if they predict each other less than this share as well as the site's usually do."""
     accept_events: bool = False
-    """Trains from scratch on suspect events and those set aside. Give it once, with `--set`."""
+    """Trains from scratch on suspect events too, and lets the catalogue shrink sharply. Give it once, with `--set`."""
 
 
 class UpkeepSettings(Settings):

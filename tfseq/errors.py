@@ -35,7 +35,3 @@ class UpToDateError(TfseqError):
     """A run has nothing to learn. That is no failure."""
 
     exit_code = 0
-
-    @classmethod
-    def at(cls, version: int | None) -> "UpToDateError":
-        return cls(f"Nothing to do: too few new events and no changed setting. Version {version} stays live.")

@@ -16,6 +16,7 @@ def refresh(
     block: Annotated[list[str] | None, typer.Option(metavar="ID", help="Never recommend this. Repeatable.")] = None,
     unblock: Annotated[list[str] | None, typer.Option(metavar="ID", help="Takes it off the list.")] = None,
     block_list: Annotated[Path | None, typer.Option(help="The whole block list, one id a line.")] = None,
+    block_column: Annotated[str | None, typer.Option(help="Its column of ids, if it is a table.")] = None,
     overrides: Overrides = None,
 ) -> None:
     """Publish a version with new articles, recent reads or blocked items, without training.
@@ -30,7 +31,8 @@ def refresh(
 
     with opened(stored := load_config(config_file, overrides or [])) as config:
         find_model(config.output)
-        run, whole, newest = Run(config.output), read_ids(block_list, config.data) if block_list else None, None
+        run, newest = Run(config.output), None
+        whole = read_ids(block_list, config.data, block_column) if block_list else None
         if articles or vectors or events or not (block or unblock or block_list):
             if not config.model.reads_news:
                 raise InputError(

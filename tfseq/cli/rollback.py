@@ -8,19 +8,18 @@ from tfseq.cli.terminal import chatter_to, say
 
 def rollback(
     config_file: ConfigFile,
-    to: Annotated[int | None, typer.Option(help="The version. Left out, the one before the live one.")] = None,
+    to: Annotated[int | None, typer.Option(help="A version. Left out, the model that the live one replaced.")] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Serve an earlier version again. It is published under a new number, which servers pick up."""
+    """Serve the previous trained model again, with today's articles and blocks, under a new version number."""
     from tfseq.config import load_config
-    from tfseq.export.versions import earlier_version
+    from tfseq.export.versions import find_model
     from tfseq.workflows.layout import Run, opened
 
     with opened(stored := load_config(config_file, overrides or [])) as config:
-        run = Run(config.output)
-        earlier = earlier_version(run.serving, to)
-        with chatter_to(run.log_file):
-            from tfseq.workflows.refresh import Blocking, refresh
+        find_model(config.output)
+        with chatter_to(Run(config.output).log_file):
+            from tfseq.workflows.refresh import roll_back
 
-            version, _ = refresh(config, None, Blocking(None, set(), set()), earlier)
-    say(f"Pushed: {Run(stored.output).serving / str(version)}, a copy of version {earlier}")
+            version, origin = roll_back(config, to)
+    say(f"Pushed: {Run(stored.output).serving / str(version)}, a copy of version {origin}")

@@ -40,6 +40,7 @@ def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "O
     from tfseq.workflows.layout import Run
     from tfseq.workflows.prepare import prepare
     from tfseq.workflows.prune import remove_leftovers
+    from tfseq.workflows.screen import screen
 
     run = Run(config.output)
     if is_locked := run.run_lock.exists():
@@ -59,8 +60,9 @@ def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "O
         say(line)
     if facts.log.dropped:
         say(f"Dropped rows: {counted(facts.log.dropped)}")
-    if plan.kind == "unchanged" and not plan.unreported:
-        raise UpToDateError.at(plan.live)
+    if not (plan.trains or plan.unreported):
+        # It ends the run, before TensorFlow or TFX is loaded.
+        screen(config, prepared[0])
     with chatter_to(run.log_file):
         if through_tfx:
             from tfseq.tfx.local import run_pipeline

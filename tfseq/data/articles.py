@@ -27,7 +27,8 @@ class Articles:
     ids: pa.Array
     texts: pa.Array  # the title, then the text; empty if there is neither
     categories: pa.Array  # empty if there is none
-    published: np.ndarray  # Unix seconds; infinite if not known
+    published: np.ndarray  # the earliest publication time that was given, in Unix seconds; infinite if none was
+    scheduled: np.ndarray  # the one that was given last: later for an article that was postponed or edited
     vectors: np.ndarray | None = None  # [articles, size]; zeros for an article without one
 
     def __len__(self) -> int:
@@ -42,23 +43,33 @@ class Articles:
 
     def to_table(self) -> pa.Table:
         columns = {"id": self.ids, "text": self.texts, "category": self.categories, "published": self.published}
+        columns["scheduled"] = self.scheduled
         if self.vectors is not None:
             columns["vector"] = pa.FixedSizeListArray.from_arrays(self.vectors.ravel(), self.vectors.shape[1])
         return pa.table(columns)
 
     @classmethod
     def from_table(cls, table: pa.Table) -> Self:
-        ids, texts, categories, published, *rest = (column.combine_chunks() for column in table.columns)
-        vectors = rest[0].flatten().to_numpy().reshape(len(table), rest[0].type.list_size) if rest else None
-        return cls(ids, texts, categories, published.to_numpy(), vectors)
+        columns = {name: table[name].combine_chunks() for name in table.column_names}
+        published = columns["published"].to_numpy()
+        # A stored model may lack this column.
+        scheduled = columns["scheduled"].to_numpy() if "scheduled" in columns else published
+        vectors = None
+        if "vector" in columns:
+            vectors = columns["vector"].flatten().to_numpy().reshape(len(table), columns["vector"].type.list_size)
+        return cls(columns["id"], columns["text"], columns["category"], published, scheduled, vectors)
 
     def take(self, places: np.ndarray) -> Self:
         return self.from_table(self.to_table().take(places))
 
+    def dated(self, published: np.ndarray) -> Self:
+        """With this one publication time for each."""
+        return replace(self, published=published, scheduled=published)
+
     def updated(self, newer: "Articles", now: float) -> Self:
         """These and the `newer` articles, without vectors. What a newer row leaves blank stays as it was.
 
-        The earlier publication time stands. A new article without one came out `now`.
+        A new article without a publication time came out `now`.
         """
         old_rows = indices_in(self.ids, newer.ids)
         is_new, own = old_rows == UNKNOWN, replace(self, vectors=None)
@@ -66,10 +77,11 @@ class Articles:
             pc.if_else(pc.equal(new, ""), old.take(pa.array(old_rows, mask=is_new)).fill_null(""), new)
             for old, new in ((self.texts, newer.texts), (self.categories, newer.categories))
         )
-        published = np.where(is_new & np.isinf(newer.published), now, newer.published)
-        newer = Articles(
-            newer.ids, texts, categories, np.minimum(published, np.where(is_new, np.inf, self.published[old_rows]))
-        )
+        old_published = np.where(is_new, np.inf, self.published[old_rows])
+        old_scheduled = np.where(is_new, now, self.scheduled[old_rows])
+        published = np.where(is_new & np.isinf(newer.published), now, np.minimum(newer.published, old_published))
+        scheduled = np.where(np.isinf(newer.scheduled), old_scheduled, newer.scheduled)
+        newer = Articles(newer.ids, texts, categories, published, scheduled)
         kept = own.take(np.flatnonzero(indices_in(newer.ids, self.ids) == UNKNOWN))
         if len(kept) + len(newer) > MAX_ARTICLES:
             raise InputError(f"that would make over {MAX_ARTICLES:,} articles. Train again, without the oldest.")
@@ -119,10 +131,11 @@ def load_articles(source: Any, settings: NewsSettings) -> tuple[Articles, dict[s
                 WHERE time < {times.FIRST_CLOCK_TIME}"""
         )
         dropped = _count_dropped(connection, sum(malformed), settings.max_unreadable_share, name)
-        # Of an article's rows the last counts, as the newest edit. Its first publication time stands.
+        # Of an article's rows the last counts, as the newest edit.
         table = connection.sql(
-            f"""SELECT item, arg_max(text, rowid), arg_max(category, rowid),
-                coalesce(min(time) / {times.MICROSECONDS}, 'inf'::DOUBLE)
+            f"""SELECT item AS id, arg_max(text, rowid) AS text, arg_max(category, rowid) AS category,
+                coalesce(min(time) / {times.MICROSECONDS}, 'inf'::DOUBLE) AS published,
+                coalesce(arg_max(time, rowid) / {times.MICROSECONDS}, 'inf'::DOUBLE) AS scheduled
                 FROM articles WHERE item IS NOT NULL GROUP BY item ORDER BY item"""
         ).to_arrow_table()
     return Articles.from_table(table), dropped

@@ -1,14 +1,13 @@
-"""Gathers the engine's ordered rows into flat arrays, without duplicates and with the oldest session first."""
+"""Gathers the engine's ordered rows into flat arrays, without duplicates."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfseq.data.sessions import Sessions, ranges
+from tfseq.data.sessions import Sessions
 
 # If more of the next clicks have the time of the click before, times are coarse: equal rows may be separate clicks.
 _MOST_TIES = 0.1
@@ -44,10 +43,7 @@ def collect(parts: Iterable[pa.Table], has_sequence: bool) -> Clicks:
         ties = np.delete(np.diff(own_times) == 0, distinct.offsets[1:-1] - 1)
         if has_sequence or ties.sum() <= _MOST_TIES * len(ties):
             sessions, times = distinct, own_times
-    order = np.argsort(times[sessions.offsets[:-1]], kind="stable")
-    events = ranges(sessions.offsets[:-1][order], sessions.lengths[order])
-    sessions = replace(sessions, items=sessions.items[events], lengths=sessions.lengths[order])
-    return Clicks(sessions, pa.concat_arrays(names).take(order), times[events])
+    return Clicks(sessions, pa.concat_arrays(names), times)
 
 
 def _compact(rows: pa.Table) -> tuple[pa.Array, pa.DictionaryArray, np.ndarray, np.ndarray, np.ndarray]:

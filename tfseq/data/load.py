@@ -1,7 +1,7 @@
 """From a source of events to a `Log`, or to its histories bit by bit."""
 
 from collections.abc import Collection, Iterator
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ from tfseq.data.log import Log, Summary
 from tfseq.data.read import Events, read_events
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import LogSettings
-from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
+from tfseq.data.strays import is_in_bulk
+from tfseq.data.times import MICROSECONDS, readable
 from tfseq.errors import InputError, NoEventsError
 
 
@@ -42,7 +43,8 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         sessions, names, times = collect(parts, "order" in events.columns)
     dropped["duplicate"] = counts["events"] + events.malformed_rows - sum(dropped.values()) - len(times)
     dropped["single_click_session"] = int((sessions.lengths == 1).sum())
-    restarts = times[0] <= MICROSECONDS and not has_clock and np.mean(times[sessions.offsets[:-1]] == times[0]) > 0.5
+    starts = times[sessions.offsets[:-1]]
+    restarts = not has_clock and starts.min() <= MICROSECONDS and np.mean(starts == starts.min()) > 0.5
     summary = Summary(
         events=counts["events"],
         sessions=len(sessions) if is_cut else counts["keys"],
@@ -51,18 +53,20 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         files=[str(path) for path in events.files],
         columns=events.columns,
         time_kind="clock" if has_clock else "order within a session" if restarts else "order",
-        first_time=_readable(counts["first_time"], has_clock),
-        last_time=_readable(counts["last_time"], has_clock),
+        first_time=0,
+        last_time=0,
         dropped={reason: count for reason, count in dropped.items() if count},
         fields=events.fields,
         top_items=sessions.ids.take(np.argsort(-np.bincount(sessions.items), kind="stable")[:3]).to_pylist(),
         notes=_notes(events, dropped, counts["events"]),
     )
-    return _without_robots(Log(sessions, names, times, summary), settings.max_session_clicks)
+    log = _without_robots(Log(sessions, names, times, summary), settings.max_session_clicks)
+    log = log.where(is_in_bulk(log.times), "stray_time")
+    return _with_time_range(log).oldest_first(hides_names=by_reader or "user" in events.columns)
 
 
 def stream_histories(source: Any, settings: LogSettings, by_reader: bool) -> Iterator[tuple[pa.Array, Sessions]]:
-    """The name and the clicks of each session, or of each user's newest, in parts of about a million events."""
+    """The name and the clicks of each session, or of each user's newest, in parts."""
     with read_events(source, settings, (), by_reader) as events:
         for part in _ordered(events, settings, by_reader).parts:
             sessions, names, _ = collect([part], "order" in events.columns)
@@ -76,7 +80,7 @@ def _ordered(events: Events, settings: LogSettings, by_reader: bool) -> _Ordered
     counts = prepare.census(frame)
     dropped = {"malformed_row": events.malformed_rows} | {reason: counts[reason] for reason in prepare.REASONS}
     _refuse_if_unreadable(events, dropped, counts["events"] + events.malformed_rows, settings)
-    has_clock = counts["last_time"] >= FIRST_CLOCK_TIME
+    has_clock = counts["clock_timed"] >= counts["timed"] / 2
     is_cut = has_clock and "user" in events.columns and not by_reader
     rows = prepare.in_order(frame, settings.session_gap_minutes if is_cut else None, "order" in events.columns)
     return _Ordered(in_whole_keys(prepare.batches_of(rows)), counts, dropped, has_clock, is_cut)
@@ -131,7 +135,6 @@ def _refuse_if_unreadable(events: Events, dropped: dict[str, int], rows: int, se
         raise (InputError if rows else NoEventsError)(f"{events.source}: {cause}. Check the file and data.columns.")
 
 
-def _readable(time: int, has_clock: bool) -> str | float:
-    if has_clock:
-        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)).isoformat(timespec="seconds")
-    return time / MICROSECONDS if time % MICROSECONDS else time // MICROSECONDS
+def _with_time_range(log: Log) -> Log:
+    first, last = readable(int(log.times.min())), readable(int(log.times.max()))
+    return replace(log, summary=replace(log.summary, first_time=first, last_time=last))

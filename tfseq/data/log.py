@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 
-EVENT_KEYS = ["session", "item", "time"]
+_EVENT_KEYS = ["session", "item", "time"]
+# If more of the sessions start together with another, their order says more of their names than of their times.
+_MOST_TIED_STARTS = 0.1
 
 
 @dataclass(frozen=True)
@@ -107,35 +109,61 @@ class Log:
             return self
         kept = self.all_sessions.filter_events(is_kept)
         kept = replace(kept, context=np.minimum(kept.lengths, 1))
-        summary = replace(self.summary, dropped=self.summary.dropped | {reason: int((~is_kept).sum())})
+        count = self.summary.dropped.get(reason, 0) + int((~is_kept).sum())
+        summary = replace(self.summary, dropped=self.summary.dropped | {reason: count})
         return Log(kept.take(kept.lengths > 0), self.names.filter(kept.lengths > 0), self.times[is_kept], summary)
+
+    def oldest_first(self, hides_names: bool) -> "Log":
+        """With the sessions in the order of their first events.
+
+        Args:
+            hides_names: if many start together, they are ordered by their clicks and not by their names. Sessions
+                are stored in this order, and a place among them would otherwise tell whose each one is.
+        """
+        if hides_names and self._has_tied_starts():
+            return self._take(np.lexsort((self.all_sessions.fingerprints(), self._starts())))
+        return self._take(np.argsort(self._starts(), kind="stable"))
+
+    def _starts(self) -> np.ndarray:
+        return self.times[self.all_sessions.offsets[:-1]]
+
+    def _has_tied_starts(self) -> bool:
+        starts = np.sort(self._starts())
+        return int(np.count_nonzero(starts[1:] == starts[:-1])) > _MOST_TIED_STARTS * len(starts)
+
+    def _take(self, order: np.ndarray) -> "Log":
+        times = self.times[self.all_sessions.events_of(order)]
+        return Log(self.all_sessions.take(order), self.names.take(order), times, self.summary)
 
     def digest(self) -> str:
         """Equal for logs with the same sessions at the same times."""
-        sessions = self.all_sessions
+        log = self
+        if self._has_tied_starts():
+            keys = pa.table({"start": self._starts(), "name": self.names})
+            log = self._take(pc.sort_indices(keys, [("start", "ascending"), ("name", "ascending")]).to_numpy())
+        sessions = log.all_sessions
         # Ids are numbered as they first appear, so their digest needs no sort.
         used = pa.array(sessions.items).dictionary_encode()
         digest = hashlib.sha256("\t".join(sessions.ids.take(used.dictionary).to_pylist()).encode())
-        for array in (used.indices.to_numpy(), sessions.lengths.astype(np.int32), self.times):
+        for array in (used.indices.to_numpy(), sessions.lengths.astype(np.int32), log.times):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    def events_at(self, places: np.ndarray) -> pa.Table:
-        """Their `session`, which is a hash of its name, their `item` and their `time`."""
-        sessions = self.all_sessions
-        owners, numbers = np.unique(np.searchsorted(sessions.offsets, places, side="right") - 1, return_inverse=True)
-        columns = [hash_names(self.names.take(owners))[numbers], sessions.ids.take(sessions.items[places])]
-        return pa.table([*columns, self.times[places]], EVENT_KEYS)
-
-    def is_among(self, events: pa.Table) -> np.ndarray:
-        """[events] whether each is one of these, which `events_at` gave."""
-        places = np.flatnonzero(pc.is_in(self.times, events["time"].combine_chunks()).to_numpy(zero_copy_only=False))
-        found = self.events_at(places).append_column("place", [places]).join(events, EVENT_KEYS, join_type="left semi")
+    def is_among(self, other: "Log") -> np.ndarray:
+        """[events] whether `other` has an event of the same session, item and time."""
+        places = np.flatnonzero(pc.is_in(self.times, pa.array(other.times)).to_numpy(zero_copy_only=False))
+        own = self._events_at(places).append_column("place", [places])
+        found = own.join(other._events_at(np.arange(len(other.times))), _EVENT_KEYS, join_type="left semi")
         return np.bincount(found["place"].to_numpy(), minlength=len(self.times)) > 0
+
+    def _events_at(self, places: np.ndarray) -> pa.Table:
+        sessions = self.all_sessions
+        names = self.names.take(np.searchsorted(sessions.offsets, places, side="right") - 1)
+        return pa.table([names, sessions.ids.take(sessions.items[places]), self.times[places]], _EVENT_KEYS)
 
 
 def hash_names(names: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """A number for each session or reader, so that what is stored holds nobody's id."""
+    """A number for each reader, by which two logs are joined. Never store it: trying out ids undoes it."""
     digests = (hashlib.blake2b(name.encode(), digest_size=8).digest() for name in names.to_pylist())
     return np.frombuffer(b"".join(digests), "<i8")
 

@@ -1,10 +1,11 @@
 """A news site's data: its articles, and each reader's reads of them."""
 
+import time
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from pyarrow import parquet
 from tfseq.data.articles import Articles, load_articles
 from tfseq.data.load import load_log
 from tfseq.data.log import Log, Split, check_share, cut_time, hash_names
-from tfseq.data.sessions import Sessions, ranges
+from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
 from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
 from tfseq.data.vectors import with_vectors
@@ -25,8 +26,11 @@ _USUAL_LIVE_SECONDS = 48 * HOUR
 # A log without a clock is spread over this long, so that the counters' decay rates span it and nothing expires.
 _CLOCKLESS_SECONDS = 16 * HOUR
 _PAPER_MIN_READS = 11
-_STRAY_SECONDS = 183 * 24 * HOUR
-_READS, _ARTICLES, _SETTINGS = "reads.parquet", "articles.parquet", "news.json"
+# An old log that is replayed is taken to lag this far behind its site.
+_REPLAY_LAG = HOUR
+# More reads before their articles' publication than this are no previews.
+_MOST_EARLY_READS = 0.05
+READS_FILE, _ARTICLES, _SETTINGS = "reads.parquet", "articles.parquet", "news.json"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -38,7 +42,7 @@ class News(Sessions):
     """
 
     articles: Articles
-    readers: np.ndarray  # [readers] a hash of each one's id
+    readers: np.ndarray  # [readers] a hash of each one's id; in stored news just a count, which matches no log
     times: np.ndarray | None  # [reads] microseconds; None if there is no time across readers
     settings: NewsSettings
 
@@ -74,8 +78,8 @@ class News(Sessions):
         return {reason: count for reason, count in counts.items() if count}
 
     def take(self, sessions: np.ndarray) -> Self:
-        events = ranges(self.offsets[:-1][sessions], self.lengths[sessions])
-        return replace(super().take(sessions), readers=self.readers[sessions], times=self._times_of(events))
+        times = self._times_of(self.events_of(sessions))
+        return replace(super().take(sessions), readers=self.readers[sessions], times=times)
 
     def filter_events(self, keep: np.ndarray) -> Self:
         return replace(super().filter_events(keep), times=self._times_of(keep))
@@ -117,10 +121,30 @@ class News(Sessions):
         return float(self.seconds.max()) + 1e-3
 
     @cached_property
-    def _first_seen(self) -> np.ndarray:
-        first = self.articles.published.copy() if self.has_clock else np.full(len(self.articles), np.inf)
-        np.minimum.at(first, self.items, self.seconds)
-        return first
+    def came_out(self) -> np.ndarray:
+        """[articles] when each came out. A first read stands in only where no publication time is given."""
+        first_reads = np.full(len(self.articles), np.inf)
+        np.minimum.at(first_reads, self.items, self.seconds)
+        if not self.has_clock:
+            return first_reads
+        published, scheduled = self.articles.published, self.articles.scheduled
+        # Of two times, the later is an edit's if the article was read in between. Otherwise it was postponed.
+        is_between = (published[self.items] <= self.seconds) & (self.seconds < scheduled[self.items])
+        was_edited = np.bincount(self.items[is_between], minlength=len(self.articles)) > 0
+        return np.select([np.isinf(published), was_edited], [first_reads, published], scheduled)
+
+    @cached_property
+    def is_withheld(self) -> np.ndarray:
+        """[articles] whether its publication time is yet to come.
+
+        Logs lag, so the wall clock counts too. It does not bring out what is already too old by it, so that an old
+        log replays as it happened.
+        """
+        scheduled, wall_clock = self.articles.scheduled, time.time()
+        log_clock = self.now if self.has_clock else wall_clock
+        is_due = scheduled <= max(log_clock, min(log_clock + _REPLAY_LAG, wall_clock))
+        has_just_come_out = (wall_clock - _USUAL_LIVE_SECONDS <= scheduled) & (scheduled <= wall_clock)
+        return np.isfinite(scheduled) & ~is_due & ~has_just_come_out
 
     @cached_property
     def live_seconds(self) -> float:
@@ -129,14 +153,13 @@ class News(Sessions):
             return np.inf
         if self.settings.live_hours:
             return self.settings.live_hours * HOUR
-        return max(_USUAL_LIVE_SECONDS, float(np.quantile(self.seconds - self._first_seen[self.items], 0.9)))
+        return max(_USUAL_LIVE_SECONDS, float(np.quantile(self.seconds - self.came_out[self.items], 0.9)))
 
     @cached_property
     def born(self) -> np.ndarray:
-        """[articles] when each was published or first read; infinite if that is not known or far ahead."""
-        # The log lags behind the site, so an article published soon after its end is out by now.
-        is_out = self._first_seen < self.now + min(self.live_seconds, _USUAL_LIVE_SECONDS)
-        return np.where(is_out, np.minimum(self._first_seen, self.seconds.max()), np.inf)
+        """[articles] when each was published or first read; infinite if that is not known or yet to come."""
+        is_out = np.isfinite(self.came_out) & ~self.is_withheld
+        return np.where(is_out, np.minimum(self.came_out, self.seconds.max()), np.inf)
 
     def live_at(self, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The articles, oldest first, and for each moment where the live ones start and end among them."""
@@ -147,12 +170,7 @@ class News(Sessions):
     def is_live_now(self) -> np.ndarray:
         """[articles]. Without a clock nothing expires."""
         if not self.has_clock:
-            return np.ones(len(self.articles), bool)
-        # A few reads with a wrong year would make every article expire.
-        if self.now - np.quantile(self.seconds, 0.99, method="lower") > _STRAY_SECONDS:
-            raise InputError(
-                f"a few reads, the newest of {self.date()}, come over half a year after the rest. Mend their times."
-            )
+            return ~self.is_withheld
         is_live = (self.now - self.live_seconds <= self.born) & (self.born < self.now)
         if not is_live.any():
             raise InputError(
@@ -207,14 +225,18 @@ class News(Sessions):
         newest = replace(self, context=self.filter_events(self.seconds < cut).lengths)
         return Split(newest.earlier(), newest)
 
-    def judged_reads(self) -> np.ndarray:
+    def judgeable_reads(self) -> np.ndarray:
         """The places of the targets that have a history, and under the live protocol are of a live article."""
         reads = self.target_events()
         reads = reads[self.positions[reads] > 0]
         if self.protocol == "live":
             ages = self.seconds[reads] - self.born[self.items[reads]]
             reads = reads[(ages > 0) & (ages <= self.live_seconds)]
-        if not len(reads):
+        return reads
+
+    def judged_reads(self) -> np.ndarray:
+        """As `judgeable_reads`, of which there must be some."""
+        if not len(reads := self.judgeable_reads()):
             raise InputError(
                 "there is no read to evaluate on: none is of a live article by a reader with a history. "
                 "Give a longer log, raise data.live_hours, or set data.protocol to 'paper'."
@@ -226,7 +248,9 @@ class News(Sessions):
         if self.has_clock != later.has_clock:
             raise InputError("only one of the two logs of reads has real times. Give both the same kind of time.")
         later = later.about(self.articles)
-        readers, owners = np.unique(np.concatenate([self.readers, later.readers]), return_inverse=True)
+        # Numbered as they first appear: in the order of their hashes, a place would tell who the reader is.
+        numbered = pa.array(np.concatenate([self.readers, later.readers])).dictionary_encode()
+        readers, owners = numbered.dictionary.to_numpy(), numbered.indices.to_numpy()
         own, added = owners[self.owners], owners[len(self) + later.owners]
         order = np.argsort(np.concatenate([own, added]), kind="stable")
         context, new = (np.bincount(part, minlength=len(readers)) for part in (own, added))
@@ -234,19 +258,19 @@ class News(Sessions):
         times = None if self.times is None or later.times is None else np.append(self.times, later.times)[order]
         return self.of(reads, readers, times, self.articles, self.settings)
 
-    def in_time_order(self) -> Self:
-        """With each reader's reads sorted, for a log that has come in parts."""
-        if self.times is None:
-            return self
-        order = np.lexsort((self.times, self.owners))
-        return replace(self, items=self.items[order], times=self.times[order])
-
     def newest(self, count: int) -> Self:
         """Only about the newest `count` reads. The articles keep their ages."""
         if not self.has_clock or len(self.items) <= count:
             return self
-        news = self.filter_events(self.seconds >= np.sort(self.seconds)[-count])
-        return replace(news.take(news.lengths > 0), articles=replace(self.articles, published=self._first_seen))
+        return self.only(self.seconds >= np.sort(self.seconds)[-count])
+
+    def only(self, is_kept: np.ndarray) -> Self:
+        """Without the other reads, and without the readers who have none left. The articles keep their ages."""
+        news, articles = self.filter_events(is_kept), self.articles
+        if self.has_clock:
+            # The reads that settle when each came out may be among those that go.
+            articles = articles.dated(np.where(self.is_withheld, articles.scheduled, self.came_out))
+        return replace(news.take(news.lengths > 0), articles=articles)
 
     def notes(self) -> list[str]:
         """What the data lacks, and what is done about it."""
@@ -255,35 +279,33 @@ class News(Sessions):
             return [*notes, "the log has no clock: reads are taken to be evenly spread, and no article expires"]
         if undated := int(np.isinf(self.articles.published).sum()):
             notes.append(f"{undated:,} articles have no publication time: each counts from its first read")
+        if (early := np.mean(self.seconds < self.came_out[self.items])) > _MOST_EARLY_READS:
+            notes.append(f"{early:.0%} of the reads come before their article's publication time: check the time zones")
         return [*notes, f"an article is live for {self.live_seconds / HOUR:,.0f} hours"]
 
     def save(self, folder: Path) -> None:
-        reads = {"reader": self.readers[self.owners], "article": self.items}
-        parquet.write_table(pa.table(reads | ({} if self.times is None else {"time": self.times})), folder / _READS)
+        """Stores the histories with nothing that tells whose they are: no id, no hash of one, and no order of ids."""
+        news = self.take(np.argsort(self.fingerprints()))
+        reads = {"reader": news.owners, "article": news.items}
+        if news.times is not None:
+            reads["time"] = news.times
+        parquet.write_table(pa.table(reads), folder / READS_FILE)
         parquet.write_table(self.articles.to_table(), folder / _ARTICLES, use_dictionary=False)
         (folder / _SETTINGS).write_text(self.settings.model_dump_json(include={"live_hours", "protocol"}))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        readers, items, *times = (column.to_numpy() for column in parquet.ParquetFile(folder / _READS).read().columns)
+        reads = parquet.ParquetFile(folder / READS_FILE).read()
+        readers, items, *times = (column.to_numpy() for column in reads.columns)
         articles = Articles.from_table(parquet.ParquetFile(folder / _ARTICLES).read())
         starts = np.flatnonzero(np.append(True, readers[1:] != readers[:-1]))
         return cls(
             *(articles.ids, items, np.diff(starts, append=len(items)), np.zeros_like(starts)),
             articles=articles,
-            readers=readers[starts],
+            readers=np.arange(len(starts)),
             times=times[0] if times else None,
             settings=NewsSettings.model_validate_json((folder / _SETTINGS).read_text()),
         )
-
-
-class Newest(NamedTuple):
-    """What a refresh takes in."""
-
-    articles: Articles | None
-    vectors: Path | None
-    log: Log | None
-    dropped: dict[str, int]  # of the articles' rows
 
 
 def load_catalogue(articles: Any, vectors: Any, settings: NewsSettings) -> tuple[Articles, dict[str, int]]:

@@ -10,7 +10,7 @@ import duckdb
 import narwhals as nw
 import pyarrow as pa
 
-from tfseq.data.times import MICROSECONDS
+from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
 from tfseq.errors import InputError
 
 Frame = nw.LazyFrame[Any]
@@ -60,8 +60,8 @@ def census(events: Frame) -> dict[str, int]:
         **{name: condition.cast(nw.Int64).sum() for name, condition in conditions.items()},
         items=nw.col("item").n_unique() - (~_has("item")).cast(nw.Int64).max(),
         keys=nw.col("key").n_unique() - (~_has("key")).cast(nw.Int64).max(),
-        first_time=nw.col("time").min(),
-        last_time=nw.col("time").max(),
+        timed=_has("time").cast(nw.Int64).sum(),
+        clock_timed=(nw.col("time") >= FIRST_CLOCK_TIME).cast(nw.Int64).sum(),
     )
     return {name: int(total or 0) for name, total in totals.collect("pyarrow").rows(named=True)[0].items()}
 

@@ -24,6 +24,14 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
+def scrambled(numbers: np.ndarray) -> np.ndarray:
+    """A uint64 for each whole number that looks random, and is always the same: the mixer of SplitMix64."""
+    mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ mixed >> np.uint64(31)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Sessions:
     """Sessions, oldest first, each with its clicks in order.
@@ -108,9 +116,22 @@ class Sessions:
 
     def take(self, sessions: np.ndarray) -> Self:
         """The sessions at these places, or where this mask is true."""
-        lengths = self.lengths[sessions]
-        items = self.items[ranges(self.offsets[:-1][sessions], lengths)]
-        return replace(self, items=items, lengths=lengths, context=self.context[sessions])
+        items = self.items[self.events_of(sessions)]
+        return replace(self, items=items, lengths=self.lengths[sessions], context=self.context[sessions])
+
+    def events_of(self, sessions: np.ndarray) -> np.ndarray:
+        """The places in `items` of the events of these sessions, in the order that `take` gives them."""
+        return ranges(self.offsets[:-1][sessions], self.lengths[sessions])
+
+    def running_fingerprints(self) -> np.ndarray:
+        """[events] a number that looks random, and follows from its session's clicks up to it alone."""
+        sums = np.cumsum(scrambled(scrambled(self.items) + self.positions.astype(np.uint64)))
+        sums_before = np.append(np.uint64(0), sums)[self.offsets[:-1]]
+        return sums - sums_before[self.owners]
+
+    def fingerprints(self) -> np.ndarray:
+        """[sessions] that of each one's last click."""
+        return self.running_fingerprints()[self.offsets[1:] - 1]
 
     def divided(self, newest_targets: int) -> tuple["Sessions", "Sessions"]:
         """The older sessions, and the newest that have at most so many targets."""

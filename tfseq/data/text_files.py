@@ -34,8 +34,8 @@ class Wanted:
     likeness: Callable[[Sequence[str]], float]  # of some names to the header, from 0 to 1
     header: Sequence[str] | None
     encoding: str
-    header_if_none: Sequence[str] | None = None  # for a file in which no line is like the header
     named: Sequence[str] = ()  # by the user, who may name a value inside a column
+    may_be_a_list: bool = False  # of one value a line, with or without a header
 
 
 def copy_rows(path: Path, copy: Path, wanted: Wanted, source: str) -> Layout | str | None:
@@ -78,8 +78,9 @@ def _find_layout(lines: list[str], wanted: Wanted) -> Layout:
         for number, line in enumerate(lines, 1)
         for separator in _SEPARATORS
     ]
-    has_header = not wanted.header_if_none or any(wanted.likeness(layout.names) == 1 for layout in layouts)
-    if header := wanted.header if has_header else wanted.header_if_none:
+    if wanted.may_be_a_list:
+        return _layout_of_a_list(layouts, wanted)
+    if header := wanted.header:
         return Layout(header, max(layouts, key=lambda layout: len(layout.names) == len(header)).separator, 0)
 
     def merit(layout: Layout) -> tuple[bool, bool, bool, float]:
@@ -87,6 +88,15 @@ def _find_layout(lines: list[str], wanted: Wanted) -> Layout:
         return likeness == 1, is_split and layout.separator != " ", likeness == 1 and is_split, likeness
 
     return next((layout for layout in layouts if merit(layout) == (1, 1, 1, 1)), None) or max(layouts, key=merit)
+
+
+def _layout_of_a_list(layouts: list[Layout], wanted: Wanted) -> Layout:
+    """A table only if a line names the wanted column beside others. A value may hold spaces, or look like a name."""
+    for layout in layouts:
+        if len(layout.names) > 1 and layout.separator != " " and wanted.likeness(layout.names) == 1:
+            return layout
+    first_line = next((layout for layout in layouts if layout.separator == "\t" and any(layout.names)), layouts[0])
+    return first_line if wanted.likeness(first_line.names) == 1 else Layout([""], "\t", 0)
 
 
 def load_rows(

@@ -1,13 +1,14 @@
 """Turns a time column, however it is spelt, into microseconds since 1970 (UTC)."""
 
 import contextlib
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 import duckdb
 
 from tfseq.errors import InputError
 
 MICROSECONDS = 1_000_000
+DAY = 86_400 * MICROSECONDS
 # Numbers below 10^8 are no plausible Unix time, and give order only. They are scaled like seconds.
 FIRST_CLOCK_TIME = 10**8 * MICROSECONDS
 
@@ -43,6 +44,13 @@ _CLEAR_DATES = [
 _DAY_FIRST_DATES = [f"%d{mark}%m{mark}{year}" for mark in "/-" for year in _YEARS]
 _CLEAR_FORMATS = [date + clock for date in _CLEAR_DATES for clock in _CLOCKS] + ["%Y%m%d%H%M%S", "%Y%m%d%H%M"]
 _DAY_FIRST_FORMATS = [date + clock for date in _DAY_FIRST_DATES for clock in _CLOCKS]
+
+
+def readable(time: int) -> str | float:
+    """A time in microseconds as people read it: a date and time, or the counter that the log gave."""
+    if time >= FIRST_CLOCK_TIME:
+        return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=time)).isoformat(timespec="seconds")
+    return time / MICROSECONDS if time % MICROSECONDS else time // MICROSECONDS
 
 
 def read_spelt_times(

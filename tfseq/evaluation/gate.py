@@ -1,19 +1,28 @@
 """Decides whether a model may be served. Each check returns its objections; none means a pass."""
 
+from typing import TYPE_CHECKING, NamedTuple
+
 import numpy as np
 
 from tfseq.evaluation.figures import Evaluation
-from tfseq.evaluation.ranks import Ranks
+
+if TYPE_CHECKING:
+    from tfseq.evaluation.ranks import Ranks
 
 # Figures this close are equal: Evaluator sums float32 in another order than we do.
 ROUNDING = 1e-6
-_STANDARD_ERRORS = 3
-# New events are screened in parts, so that a bad day cannot hide among good ones.
-_SCREENED_PARTS, _LEAST_PART = 4, 1000
-# The spread of fewer says nothing about chance.
-_LEAST_SCREENED = 50
+# A verdict on fewer means nothing.
+LEAST_CASES = 100
+# A model is worse than another if it falls so many standard errors short, and better than its baseline if so far ahead.
+_ERRORS_FOR_A_DROP = 3
+_ERRORS_FOR_A_LIFT = 2
+# Of what the live version recommends from. A news site's quiet weekend stays above it.
+_LEAST_OFFERED_SHARE = 1 / 3
 
-Recorded = tuple[float, int]  # an MRR, and over how many predictions
+
+class Recorded(NamedTuple):
+    mrr: float
+    predictions: int
 
 
 def lift_objections(judged: Evaluation, min_lift: float) -> list[str]:
@@ -31,7 +40,7 @@ def explain_low_lift(judged: Evaluation, min_lift: float) -> str:
     )
 
 
-def final_objections(ranks: Ranks) -> list[str]:
+def final_objections(ranks: "Ranks") -> list[str]:
     """Learning from the validation slice must not have made "final" worse than "model" on it, beyond chance."""
     after, before = (ranks.gains(name)["mrr"] for name in ("final", "model"))
     if not _is_negative(after - before):
@@ -42,37 +51,54 @@ def final_objections(ranks: Ranks) -> list[str]:
     ]
 
 
-def live_objections(ranks: Ranks, recorded: Recorded | None, max_drop: float) -> list[str]:
+def live_objections(ranks: "Ranks", recorded: Recorded | None, max_drop: float) -> list[str]:
     """The model must be no worse than "live" on the same clicks, or else than the live model's recorded figure."""
     own = ranks.gains("model")["mrr"]
     if "live" in ranks.ranks:
         live = ranks.gains("live")["mrr"]
         is_worse, bar = _is_negative(own - (1 - max_drop) * live), f"the live model's {live.mean():.4f} on them"
     elif recorded:
-        is_worse = _is_negative(own - (1 - max_drop) * recorded[0], recorded[1])
-        bar = f"the {recorded[0]:.4f} recorded for the live model"
+        is_worse = _is_negative(own - (1 - max_drop) * recorded.mrr, recorded.predictions)
+        bar = f"the {recorded.mrr:.4f} recorded for the live model"
     else:
         return []
-    advice = "Undo the change to the settings or the log, set upkeep.warm_start to false, or raise gate.max_drop"
-    return [f"its MRR@{ranks.cutoff} on the newest clicks is {own.mean():.4f}, below {bar}. {advice}"] * is_worse
-
-
-def suspicions(live: Ranks, recorded: Recorded, share: float, is_unseen: bool) -> list[str]:
-    """Whether the live model does far worse on these events than it has recorded, or on unseen ones far better."""
-    (figure, count), gains = recorded, live.gains("model")["mrr"]
-    if len(gains) < _LEAST_SCREENED:
+    if not is_worse:
         return []
-    for part in np.array_split(gains, np.clip(len(gains) // _LEAST_PART, 1, _SCREENED_PARTS)):
-        found = f"the live model's MRR@{live.cutoff} on some of them is {part.mean():.4f}, against {figure:.4f} before"
-        if _is_negative(part - share * figure, count):
-            return [f"{found}, as if their items were mixed up or their ids had changed"]
-        if is_unseen and _is_negative(figure - share * part, count):
-            return [f"{found}, as if it had learnt from them already"]
-    return []
+    advice = "Undo the change to the settings or the log, set upkeep.warm_start to false, or raise gate.max_drop"
+    return [f"its MRR@{ranks.cutoff} on the newest clicks is {own.mean():.4f}, below {bar}. {advice}"]
+
+
+def evidence_objections(ranks: "Ranks", min_lift: float, has_rival: bool) -> list[str]:
+    """There must be enough cases. A model with no rival but its baseline must also beat that beyond chance."""
+    if min_lift < 0:
+        return []
+    advice = "Train on more events, or set gate.min_lift below 0 to serve an unproven model"
+    if len(ranks) < LEAST_CASES:
+        return [f"it could be judged on only {len(ranks)} clicks, and a verdict needs {LEAST_CASES}. {advice}"]
+    own, baseline = (ranks.gains(name)["mrr"] for name in ("model", ranks.baseline))
+    lead = own - baseline
+    error = lead.std() / len(lead) ** 0.5
+    # Without any lead, `lift_objections` speaks.
+    if has_rival or not ROUNDING <= lead.mean() < _ERRORS_FOR_A_LIFT * error:
+        return []
+    return [
+        f"its MRR@{ranks.cutoff} on the newest {len(ranks):,} clicks is {own.mean():.4f} against "
+        f"{baseline.mean():.4f} for {ranks.baseline}, and so small a lead may be chance. {advice}"
+    ]
+
+
+def shrink_objections(offered: int, live_offered: int) -> list[str]:
+    """The items that a version recommends from must not be far fewer than the live version's."""
+    if offered >= _LEAST_OFFERED_SHARE * live_offered:
+        return []
+    return [
+        f"it would recommend from only {offered:,} items, and the live version does from {live_offered:,}. "
+        "If that is right, run once with --set gate.accept_events=true"
+    ]
 
 
 def _is_negative(differences: np.ndarray, other_count: float = np.inf) -> bool:
     """Beyond chance. One side may be a figure from another sample of `other_count`, which is taken to vary as much."""
     return bool(
-        differences.mean() < -_STANDARD_ERRORS * differences.std() * (1 / len(differences) + 1 / other_count) ** 0.5
+        differences.mean() < -_ERRORS_FOR_A_DROP * differences.std() * (1 / len(differences) + 1 / other_count) ** 0.5
     )

@@ -25,9 +25,9 @@ def rank_impressions(rankers: Mapping[str, Ranker], log: News, impressions: Impr
     items = indices_in(log.ids, impressions.shown)
     lists_of = np.repeat(np.arange(len(impressions.times)), impressions.lengths)
     earlier, times = _on_one_clock(log, impressions)
-    published = np.append(earlier.articles.published, np.inf)
+    published = np.append(earlier.came_out, np.inf)
     np.minimum.at(published, items, times[lists_of] / MICROSECONDS - 1)
-    earlier = replace(earlier, articles=replace(earlier.articles, published=published[:-1]))
+    earlier = replace(earlier, articles=earlier.articles.dated(published[:-1]))
     clicks = np.flatnonzero(impressions.is_clicked)
     ones = np.ones(len(clicks), int)
     readers, click_times = impressions.readers[lists_of[clicks]], times[lists_of[clicks]]
@@ -67,7 +67,7 @@ def _on_one_clock(log: News, impressions: Impressions) -> tuple[News, np.ndarray
         pace = log.now / len(log.items) * impressions.is_clicked.sum() / len(impressions.times)
         seconds = log.now + pace * (1 + np.searchsorted(impressions.times, impressions.times))
         own, later = (_SOME_DATE + np.round(part * MICROSECONDS).astype(np.int64) for part in (log.seconds, seconds))
-        return replace(log, times=own, articles=replace(log.articles, published=np.full(len(log.ids), np.inf))), later
+        return replace(log, times=own, articles=log.articles.dated(np.full(len(log.ids), np.inf))), later
     if impressions.times[0] < log.seconds.max() * MICROSECONDS:
         raise InputError("the impressions begin before the log ends, so the model may have learnt from their clicks.")
     return log, impressions.times
@@ -76,7 +76,8 @@ def _on_one_clock(log: News, impressions: Impressions) -> tuple[News, np.ndarray
 def _histories_at(news: News, readers: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each reader's place, and the end and length of what they had read before each time."""
     assert news.times is not None
-    owners = np.minimum(np.searchsorted(news.readers, readers), len(news) - 1)
+    by_reader = np.argsort(news.readers)
+    owners = by_reader[np.minimum(np.searchsorted(news.readers, readers, sorter=by_reader), len(news) - 1)]
     moments = np.unique(news.times)
     span = len(moments) + 1
     ends = np.searchsorted(

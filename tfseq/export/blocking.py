@@ -4,11 +4,13 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 import tensorflow as tf
 
 from tfseq.data.write import atomically
 from tfseq.errors import InputError
 from tfseq.export.session import VARIABLES
+from tfseq.export.versions import BLOCKED_ASSET
 from tfseq.ranking.ranker import BLOCKED_FILE
 
 _FORMAT_VERSION = 1
@@ -26,12 +28,16 @@ def write_block_list(file: Path, ids: Collection[str]) -> None:
         draft.write_text(json.dumps({"format_version": _FORMAT_VERSION, "blocked": sorted(ids)}, indent=2))
 
 
+def known_ids(model: Path) -> np.ndarray:
+    """[items] the ids of an export, as bytes."""
+    return tf.train.load_variable(str(model / VARIABLES), "ids/.ATTRIBUTES/VARIABLE_VALUE")
+
+
 def block(model: Path, ids: Collection[str]) -> int:
     """Makes these the blocked ids of the export `model` from its next load on. Returns how many it knows."""
     blocked, indices = {item.encode() for item in ids}, []
     if blocked:
-        known = tf.train.load_variable(str(model / VARIABLES), "ids/.ATTRIBUTES/VARIABLE_VALUE")
-        indices = [index for index, item in enumerate(known) if item in blocked]
-    with atomically(model / "assets" / BLOCKED_FILE.name) as draft:
+        indices = [index for index, item in enumerate(known_ids(model)) if item in blocked]
+    with atomically(model / BLOCKED_ASSET) as draft:
         draft.write_text(BLOCKED_FILE.read_text() + "".join(f"{index}\n" for index in indices))
     return len(indices)

@@ -35,7 +35,7 @@ def export_ranker(ranker: Ranker, folder: Path, about: Mapping[str, Any]) -> Non
     with atomically(folder) as draft:
         tf.saved_model.save(ranker, str(draft), signatures, options)
         write_warm_up(draft, ranker)
-        write_manifest(draft, dict(about) | ranker.facts())
+        write_manifest(draft, dict(about) | ranker.facts() | {"format_version": FORMAT_VERSION})
 
 
 def export_refreshed(model: Model, served: Path, folder: Path) -> None:

@@ -8,14 +8,18 @@ from typing import Any
 from tfseq.data.write import atomically
 from tfseq.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# The first format whose graph obeys a block list.
+BLOCKING_FORMAT = 2
+BLOCKED_ASSET = "assets/blocked.txt"
 MANIFEST = "assets.extra/tfseq.json"
 
 
 def write_manifest(model: Path, facts: Mapping[str, Any]) -> None:
+    """`facts` that were read from a manifest keep its format version."""
     # By renaming, because versions may share their files through hard links.
     with atomically(model / MANIFEST) as draft:
-        draft.write_text(json.dumps({**facts, "format_version": FORMAT_VERSION}, indent=2))
+        draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **facts}, indent=2))
 
 
 def read_manifest(model: Path) -> dict[str, Any]:
@@ -42,14 +46,17 @@ def find_serving(path: Path) -> Path:
     )
 
 
-def earlier_version(serving: Path, wanted: int | None) -> int:
-    """The `wanted` version, or else the one before the live one. A restored version stands where its twin does."""
-    *older, live = versions(find_serving(serving))
-    origin = read_manifest(serving / str(live)).get("restores") or live
-    choices = [number for number in older if (number < origin if wanted is None else number == wanted)]
-    if not choices:
-        raise InputError(f"{serving}: there is no such earlier version. Beside the live {live} it holds {older}.")
-    return choices[-1]
+def shelf_size_of(model: Path) -> int:
+    """How many items an export recommends from when a caller names none, blocked ones included."""
+    manifest = read_manifest(model)
+    return manifest.get("default_candidates", manifest["items"])
+
+
+def offered_count(model: Path) -> int:
+    """As `shelf_size_of`, without the blocked items."""
+    shelf_size, blocked_file = shelf_size_of(model), model / BLOCKED_ASSET
+    blocked = map(int, blocked_file.read_text().split()) if blocked_file.exists() else ()
+    return shelf_size - sum(0 <= index < shelf_size for index in blocked)
 
 
 def find_model(path: Path) -> Path:

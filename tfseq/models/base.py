@@ -10,9 +10,7 @@ import tensorflow as tf
 
 from tfseq import devices
 from tfseq.data.log import Split
-from tfseq.data.news import Newest
 from tfseq.data.sessions import Sessions
-from tfseq.data.settings import NewsSettings
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
 from tfseq.models.fitting import Fit
@@ -43,10 +41,6 @@ class Model(keras.Model):
     def informed_of(self, sessions: Sessions) -> Self:
         """Takes in what it needs to rank the items of `sessions` without training, such as new articles."""
         return self
-
-    def refresh(self, newest: Newest, settings: NewsSettings) -> dict[str, int]:
-        """For a news model: takes in new articles and recent reads without training, and counts them."""
-        raise NotImplementedError
 
     def ranker(self) -> Ranker:
         """The scorer for the weights as they are now."""

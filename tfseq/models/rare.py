@@ -1,7 +1,6 @@
 """RARE: Khattar et al., "A Recurrent Attentive Recommendation Engine for News Aggregators", CIKM 2018 workshops."""
 
 import random
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -11,14 +10,11 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfseq import devices, precision
-from tfseq.counters import COLUMNS, COUNTED_READS
+from tfseq.counters import COLUMNS
 from tfseq.data.log import Split
-from tfseq.data.news import Newest, News
+from tfseq.data.news import News
 from tfseq.data.news_examples import trainable_reads
 from tfseq.data.sessions import Sessions
-from tfseq.data.settings import NewsSettings
-from tfseq.data.times import MICROSECONDS
-from tfseq.data.vectors import with_vectors
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary, indices_in
 from tfseq.errors import InputError
 from tfseq.layers.attention import ContextAttention
@@ -231,26 +227,6 @@ class RARE(Model):
     def _own_part(self, data: Any) -> Any:
         is_stacked = devices.replicas(self) > 1 and isinstance(data[0], Batch)
         return tf.nest.map_structure(lambda part: part[0], data) if is_stacked else data
-
-    def refresh(self, newest: Newest, settings: NewsSettings) -> dict[str, int]:
-        (own, encoder), (articles, vectors, log, dropped) = self._parts(), newest
-        if articles and own.articles.has_text() and self.settings.text != "vectors" and not articles.has_text():
-            raise InputError("none of these articles has a title or text. Check the file and data.article_columns.")
-        now = max(own.now, log.times.max() / MICROSECONDS if log else 0) if own.has_clock else np.inf
-        articles = own.articles.updated(articles, now) if articles else own.articles
-        if vectors:
-            articles = with_vectors(articles, vectors, settings)
-        news = replace(own, settings=settings).about(encoder.completed(articles, own.articles))
-        if log is not None:
-            recent = News.from_log(log, news.articles, settings)
-            news = news.continued(recent).in_time_order().all_as_targets()
-            dropped = dropped | recent.dropped_from(log)
-        self.news = news.newest(COUNTED_READS)
-        added = {"new_articles": len(news.ids) - len(own.ids), "new_reads": len(news.items) - len(own.items)}
-        added["live_articles"] = int(self.news.is_live_now().sum())
-        if news.articles.vectors is not None and (lacking := int((~news.articles.vectors.any(axis=1)).sum())):
-            added["articles_without_a_vector"] = lacking
-        return added | {f"dropped_{reason}": count for reason, count in dropped.items()}
 
     @devices.on_one_device
     def ranker(self) -> NewsRanker:

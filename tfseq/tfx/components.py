@@ -87,8 +87,12 @@ class AtomicPusher(pusher_executor.Executor):
         config = Config.model_validate_json(exec_properties["custom_config"])
         review = _read(input_dict["infra_blessing"][0], "review.json", _REVIEW)
         with opened(config) as settings, remote.mirrored(input_dict["model"][0].uri) as folder:
-            version = str(release.publish(Candidate(folder), settings, review))
-        self._MarkPushed(pushed, pushed_destination=str(Run(config.output).serving / version), pushed_version=version)
+            version = release.publish(Candidate(folder), settings, review)
+        if version is None:
+            self._MarkNotPushed(pushed)
+            return
+        destination = Run(config.output).serving / str(version)
+        self._MarkPushed(pushed, pushed_destination=str(destination), pushed_version=str(version))
 
 
 @tfx.dsl.components.component
@@ -114,6 +118,8 @@ def Reporter(
         objections = review.objections
         if not model_utils.is_model_blessed(model_blessing):
             objections = [gate.explain_low_lift(review.validation, settings.gate.min_lift), *objections]
+        if version is None and not objections:
+            objections = [release.ROLLED_BACK_MEANWHILE]
         test = _sessions(examples, records.TEST, settings) if settings.data.test_events else None
         outcome = Outcome.of(settings, facts, objections, review.validation, version=version, anomalies=found)
         release.conclude(outcome, settings, Candidate(folder), test)

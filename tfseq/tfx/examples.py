@@ -19,7 +19,7 @@ ITEMS = "items"
 PREDICTIONS = "predictions"  # how many of the last items are targets
 PLACE = "place"  # in time order, which Beam does not keep
 IS_TRAIN = "is_train"
-READER, TIMES = "reader", "times"  # of news
+TIMES = "times"  # of news
 OUTCOMES = ("recall", "mrr", "ndcg", "lift")
 PLAN = pydantic.TypeAdapter(Plan)
 
@@ -47,33 +47,29 @@ def _serialize(sessions: Sessions, is_train: bool, first_place: int) -> Iterator
     lists = sessions.to_lists().cast(pa.large_list(pa.binary())).to_pylist()
     for row, (ids, given) in enumerate(zip(lists, sessions.context.tolist(), strict=True)):
         items[:], predictions[:], place[:] = ids, [len(ids) - given], [first_place + row]
-        if isinstance(sessions, News):
-            features[READER].int64_list.value[:] = [sessions.readers[row]]
-            if sessions.times is not None:
-                features[TIMES].int64_list.value[:] = sessions.times[slice(*sessions.offsets[row : row + 2])]
+        if isinstance(sessions, News) and sessions.times is not None:
+            features[TIMES].int64_list.value[:] = sessions.times[slice(*sessions.offsets[row : row + 2])]
         yield example.SerializeToString()
 
 
 def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None = None) -> Sessions:
     """From ExampleGen's files; or from Transform's, whose items are indices into `ids`."""
-    names = {ITEMS: tf.string if ids is None else tf.int64} | dict.fromkeys(
-        (PREDICTIONS, PLACE, READER, TIMES), tf.int64
-    )
+    names = {ITEMS: tf.string if ids is None else tf.int64} | dict.fromkeys((PREDICTIONS, PLACE, TIMES), tf.int64)
     features = {name: tf.io.RaggedFeature(kind) for name, kind in names.items()}
     records = tf.data.TFRecordDataset(tf.io.gfile.glob(list(patterns)), "GZIP").batch(16_384)
     parsed = (tf.io.parse_example(batch, features) for batch in records)
     parts = [(part[ITEMS].row_lengths(), *(part[name].values for name in names)) for part in parsed]
-    lengths, items, predictions, places, readers, times = (np.concatenate(part) for part in zip(*parts, strict=True))
+    lengths, items, predictions, places, times = (np.concatenate(part) for part in zip(*parts, strict=True))
     order = np.argsort(places)
     if ids is None:
         sessions = Sessions.from_clicks(pa.array(items, pa.string()), lengths, lengths - predictions).take(order)
     else:
         sessions = Sessions(ids, items.astype(np.int32), lengths, lengths - predictions).take(order)
-    if not len(readers):
+    if not config.model.reads_news:
         return sessions
     articles, _ = load_catalogue(config.data.articles, config.data.vectors, config.data)
     in_order = times[ranges(offsets_of(lengths)[order], lengths[order])] if len(times) else None
-    return News.of(sessions, readers[order], in_order, articles, news_settings(config))
+    return News.of(sessions, np.arange(len(sessions)), in_order, articles, news_settings(config))
 
 
 def write_outcomes(ranks: Ranks, folder: str) -> None:

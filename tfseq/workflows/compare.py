@@ -10,7 +10,6 @@ from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.impressions import rank_impressions
 from tfseq.evaluation.protocols import measure
 from tfseq.export import saved_model
-from tfseq.export.versions import read_manifest
 from tfseq.progress import logger
 from tfseq.workflows.layout import Run
 from tfseq.workflows.prepare import Prepared
@@ -23,7 +22,7 @@ def compare(config: Config, prepared: Prepared, served: Path, cutoff: int | None
     if prepared.test is not None:
         logger.info("Version %s, on the test sessions", served.name)
         model, seen, unseen = served, train.followed_by(validation), prepared.test
-    elif read_manifest(served).get("data_digest") == prepared.split.digest():
+    elif prepared.plan.is_live_log:
         logger.info("Version %s before it learnt from the newest clicks, on those clicks", served.name)
         model, seen, unseen = Run(config.output).judged(served.name), train, validation
     else:

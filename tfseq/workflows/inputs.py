@@ -3,13 +3,15 @@
 import contextlib
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tfseq.config import Config
-from tfseq.data.articles import load_articles
+from tfseq.data.articles import Articles, load_articles
 from tfseq.data.files import find_files
 from tfseq.data.load import load_log
 from tfseq.data.log import Log, Summary
-from tfseq.data.news import Newest, News, load_catalogue
+from tfseq.data.merging import Newest
+from tfseq.data.news import News, load_catalogue
 from tfseq.data.settings import NewsSettings
 from tfseq.errors import NoEventsError
 
@@ -28,28 +30,38 @@ def load_events(config: Config) -> Log:
 def summarise(config: Config) -> Summary:
     """What the config's log, and any articles, are read as."""
     log = load_events(config)
-    return as_news(config, log)[1] if config.model.reads_news else log.summary
+    return as_news(config, log, load_config_articles(config))[1] if config.model.reads_news else log.summary
 
 
 def load_newest(config: Config, articles: Path | None, vectors: Path | None, events: Path | None) -> Newest:
     """These files, or if none is named the config's."""
     data, log = config.data, None
+    is_whole_log = not (articles or vectors or events)
     if events:
         # Nobody may have read anything since the last refresh.
         with contextlib.suppress(NoEventsError):
             log = load_log(events, data, by_reader=True)
-    elif not (articles or vectors):
+    elif is_whole_log:
         log, articles = load_events(config), data.articles
     catalogue, dropped = load_articles(articles, data) if articles else (None, {})
-    return Newest(catalogue, vectors or (data.vectors if articles else None), log, dropped)
+    return Newest(catalogue, vectors or (data.vectors if articles else None), log, dropped, is_whole_log)
 
 
 def news_settings(config: Config) -> NewsSettings:
     return config.data.model_copy(update={"protocol": config.data.protocol or config.model.usual_protocol})
 
 
-def as_news(config: Config, log: Log) -> tuple[News, Summary]:
-    articles, dropped_rows = load_catalogue(config.data.articles, config.data.vectors, config.data)
+class Catalogue(NamedTuple):
+    articles: Articles
+    dropped: dict[str, int]  # of their rows, by reason
+
+
+def load_config_articles(config: Config) -> Catalogue:
+    articles, dropped = load_catalogue(config.data.articles, config.data.vectors, config.data)
     config.model.check_articles(articles.has_text(), articles.vector_size)
-    news = News.from_log(log, articles, news_settings(config))
-    return news, replace(log.summary, dropped=news.dropped_from(log) | dropped_rows)
+    return Catalogue(articles, dropped)
+
+
+def as_news(config: Config, log: Log, catalogue: Catalogue) -> tuple[News, Summary]:
+    news = News.from_log(log, catalogue.articles, news_settings(config))
+    return news, replace(log.summary, dropped=news.dropped_from(log) | catalogue.dropped)

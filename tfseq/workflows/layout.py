@@ -77,6 +77,11 @@ class Run:
 
     @property
     def set_aside(self) -> Path:
+        return self.folder / "set_aside.json"
+
+    @property
+    def set_aside_events(self) -> Path:
+        """Format 1 of `set_aside`, which a run migrates."""
         return self.folder / "set_aside.parquet"
 
     @property

@@ -28,7 +28,7 @@ class Outcome(pydantic.BaseModel):
     format_version: int = 1
     version: int | None = None  # None if the model was refused
     objections: list[str]
-    validation: Evaluation | None  # of the model that had not seen the slice; of the live one if events were suspect
+    validation: Evaluation | None  # of the model that had not seen the slice; None if events were suspect
     test: Evaluation | None = None  # of the served model
     data: DataFacts
     anomalies: list[str] = []

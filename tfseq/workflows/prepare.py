@@ -10,18 +10,15 @@ import numpy as np
 from tfseq.config import Config
 from tfseq.data.load import load_log
 from tfseq.data.log import Log, Split, Summary
-from tfseq.data.news import HOUR, News
+from tfseq.data.news import News
 from tfseq.data.sessions import Sessions
-from tfseq.data.times import MICROSECONDS
-from tfseq.errors import InputError
+from tfseq.data.times import DAY
+from tfseq.errors import InputError, ModelRefusedError
+from tfseq.screening.spans import is_within
 from tfseq.workflows import set_aside
-from tfseq.workflows.inputs import as_news, load_events
-from tfseq.workflows.layout import Run
-from tfseq.workflows.plan import Plan, plan_for, unknown_article_suspicions
-
-# Of the events that the live model has not seen, this share judges the next one.
-_JUDGED_SHARE_OF_NEW = 0.25
-_SCREENED_CLICKS = 20_000
+from tfseq.workflows.inputs import Catalogue, as_news, load_config_articles, load_events
+from tfseq.workflows.live import Live
+from tfseq.workflows.plan import Plan, plan_for
 
 
 @dataclass(frozen=True)
@@ -41,54 +38,62 @@ class Prepared:
     test: Sessions | None
     facts: DataFacts
     plan: Plan
-    screened: Sessions  # what the live model is asked about before training: the new events, or else the slice
-    new_events: Log | None = None  # to set aside, if they are suspect
-
-
-def _prepared(
-    split: Split,
-    plan: Plan,
-    new: Sessions | None,
-    test: Sessions | None,
-    logs: tuple[Summary, Summary | None],
-    notes: list[str],
-) -> Prepared:
-    if new is not None:
-        plan = replace(plan, fresh_targets=max(new.target_count - split.validation.target_count, 0))
-    screened = split.validation if new is None else new
-    if not isinstance(screened, News):
-        screened = screened.take(np.arange(0, len(screened), 1 + screened.target_count // _SCREENED_CLICKS))
-    facts = DataFacts(*logs, split.train.target_count, split.validation.target_count, notes)
-    return Prepared(split, test, facts, plan, screened)
-
-
-def _split(config: Config, events: Log | News, plan: Plan) -> Split:
-    after = plan.learnt.new_after
-    share = config.data.validation_share if after is None else _JUDGED_SHARE_OF_NEW
-    return events.split(share, config.data.max_validation_clicks, after)
+    suspects: set_aside.Suspects = field(default_factory=set_aside.Suspects)
+    reads: Log | None = None  # of news: the whole log, which tells whose histories may still be kept
 
 
 def prepare(config: Config, as_first_run: bool = False) -> Prepared:
     """With `as_first_run`, the split is the one that a run without a live version would make."""
     _check_writable(config.output)
-    data, log = config.data, load_events(config)
-    test_log = load_log(data.test_events, data, by_reader=config.model.reads_news) if data.test_events else None
+    data, reads_news = config.data, config.model.reads_news
+    whole_log = load_events(config)
+    test_log = load_log(data.test_events, data, by_reader=reads_news) if data.test_events else None
     if test_log:
-        log = _without_test_events(log, test_log)
-    if not config.gate.accept_events:
-        log = set_aside.left_out(Run(config.output), log)
-    of_its_kind = _prepare_news if config.model.reads_news else _prepare_sessions
-    plan = plan_for(config, log, None if as_first_run else Run(config.output).live())
-    prepared = of_its_kind(config, log.where(log.times <= plan.learnt.last_time, "too_few_to_judge"), test_log, plan)
+        whole_log = _without_test_events(whole_log, test_log)
+    catalogue = load_config_articles(config) if reads_news else None
+    article_ids = catalogue.articles.ids if catalogue else None
+
+    live = Live.of(config)
+    suspects = set_aside.suspects_in(config, whole_log, article_ids, live)
+    log = _without_suspects(whole_log, suspects)
+    target_times = _target_times(config, log, catalogue)
+    plan = plan_for(config, log, target_times, None if as_first_run else live, bool(suspects.fresh))
+    if plan.trains:
+        learnt = replace(plan.learnt, usual=set_aside.usual_of(config, log, article_ids, live))
+        anomalies = [*(f"set aside, {span}" for span in suspects.spans), *plan.anomalies]
+        plan = replace(plan, learnt=learnt, anomalies=anomalies)
+
+    log = log.where(log.times <= plan.learnt.last_time, "too_few_to_judge")
+    if catalogue:
+        prepared = replace(_prepare_news(config, log, catalogue, test_log, plan), reads=whole_log)
+    else:
+        prepared = _prepare_sessions(config, log, test_log, plan)
     if prepared.test is not None and not (prepared.test.lengths > np.maximum(prepared.test.context, 1)).any():
         raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
-    return (
-        replace(prepared, new_events=log.where(log.times > plan.learnt.new_after)) if plan.kind == "new" else prepared
-    )
+    return replace(prepared, suspects=suspects)
+
+
+def _without_suspects(log: Log, suspects: set_aside.Suspects) -> Log:
+    is_suspect = is_within(suspects.spans, log.times)
+    if is_suspect.all():
+        raise ModelRefusedError(
+            f"all the events are suspect, so no model was trained: {'; '.join(map(str, suspects.spans))}. "
+            "If they are right, run once with --set gate.accept_events=true."
+        )
+    return log.where(~is_suspect, "set_aside")
+
+
+def _target_times(config: Config, log: Log, catalogue: Catalogue | None) -> np.ndarray:
+    """Of the events that a model can be judged on."""
+    if catalogue and log.summary.time_kind == "clock":
+        news = as_news(config, log, catalogue)[0]
+        assert news.times is not None
+        return news.times[news.judgeable_reads()]
+    return log.times[log.all_sessions.target_events()]
 
 
 def _without_test_events(log: Log, test_log: Log) -> Log:
-    is_tested = log.is_among(test_log.events_at(np.arange(len(test_log.times))))
+    is_tested = log.is_among(test_log)
     # A few may agree by chance, where both files count their sessions and times from the start.
     if (share := min(is_tested.sum() / len(test_log.times), 1)) > 0.1 or is_tested.all():
         raise InputError(
@@ -100,31 +105,27 @@ def _without_test_events(log: Log, test_log: Log) -> Log:
 
 def _prepare_sessions(config: Config, log: Log, test_log: Log | None, plan: Plan) -> Prepared:
     if plan.learnt.is_warm and log.summary.time_kind == "clock":
-        oldest = plan.learnt.last_time - config.upkeep.retire_days * 24 * HOUR * MICROSECONDS
+        oldest = plan.learnt.last_time - config.upkeep.retire_days * DAY
         items = log.all_sessions.items
         is_current = np.bincount(items, log.times >= oldest)[items] > 0
         plan = replace(plan, keeps_absent_items=plan.learnt.first_time > oldest)
         log = log.where(is_current, "retired_item")
-    after = plan.learnt.new_after
-    split, new = _split(config, log, plan), None if after is None else log.targets_where(log.times > after)
+    split = _split(config, log, plan)
+    if plan.unlearnt_after is not None:
+        plan = _with_fresh_targets(plan, log.targets_where(log.times > plan.unlearnt_after).target_count, split)
     notes = []
     if "user" in log.summary.columns and log.summary.time_kind != "clock":
         notes.append("its times give order only, so each user is one session")
     test, test_summary = (test_log.sessions, test_log.summary) if test_log else (None, None)
-    return _prepared(split, plan, new, test, (log.summary, test_summary), notes)
+    return Prepared(split, test, _facts(split, log.summary, test_summary, notes), plan)
 
 
-def _prepare_news(config: Config, log: Log, test_log: Log | None, plan: Plan) -> Prepared:
-    data, (news, summary) = config.data, as_news(config, log)
+def _prepare_news(config: Config, log: Log, catalogue: Catalogue, test_log: Log | None, plan: Plan) -> Prepared:
+    data, (news, summary) = config.data, as_news(config, log, catalogue)
     news.is_live_now()
-    new = None
-    if (after := plan.learnt.new_after) is not None and news.times is not None:
-        usable = int((news.times > after).sum())
-        new = news.divided(usable)[1] if usable else None
-        if plan.kind == "new" and (suspicions := unknown_article_suspicions(config, log, news.times, after)):
-            whole = news.split(data.validation_share, data.max_validation_clicks)
-            return _prepared(whole, replace(plan, suspicions=suspicions), None, None, (summary, None), news.notes())
     split = _split(config, news, plan)
+    if plan.unlearnt_after is not None and news.times is not None:
+        plan = _with_fresh_targets(plan, int((news.times > plan.unlearnt_after).sum()), split)
     test = test_summary = None
     if test_log:
         later = News.from_log(test_log, news.articles, news.settings)
@@ -133,7 +134,20 @@ def _prepare_news(config: Config, log: Log, test_log: Log | None, plan: Plan) ->
             raise InputError(f"{data.test_events}: some reads come before the same reader's last in data.events.")
     for held_out in filter(None, (split.validation, test)):
         cast(News, held_out).judged_reads()
-    return _prepared(split, plan, new, test, (summary, test_summary), news.notes())
+    return Prepared(split, test, _facts(split, summary, test_summary, news.notes()), plan)
+
+
+def _split(config: Config, events: Log | News, plan: Plan) -> Split:
+    share = plan.learnt.judged_share or config.data.validation_share
+    return events.split(share, config.data.max_validation_clicks, plan.learnt.new_after)
+
+
+def _with_fresh_targets(plan: Plan, unlearnt_targets: int, split: Split) -> Plan:
+    return replace(plan, fresh_targets=max(unlearnt_targets - split.validation.target_count, 0))
+
+
+def _facts(split: Split, log: Summary, test_log: Summary | None, notes: list[str]) -> DataFacts:
+    return DataFacts(log, test_log, split.train.target_count, split.validation.target_count, notes)
 
 
 def _check_writable(output: Path) -> None:

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfseq.data.write import atomically
-from tfseq.errors import InputError
-from tfseq.export.versions import MANIFEST, read_manifest, versions
+from tfseq.export.versions import MANIFEST, versions
 from tfseq.workflows.layout import Candidate, Run
+from tfseq.workflows.lineage import Lineage
 
 _KEPT_PIPELINE_RUNS = 2
 # Frequent refreshes must not push out every earlier model.
@@ -26,18 +26,18 @@ def _files(folder: Path) -> set[str]:
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_symlink() or not path.is_dir()}
 
 
-def _is_trained(version: Path) -> bool:
-    try:
-        return "refreshed_from" not in read_manifest(version)
-    except InputError:
-        return False
+def _kept_versions(run: Run, keep: int) -> set[int]:
+    served, lineage = versions(run.serving), Lineage.of(run.serving)
+    trained = [number for number in lineage.manifests if lineage.origin(number) == number]
+    # A rollback needs the live model's predecessor, and holds only while the model that it replaced is known.
+    needed = [lineage.predecessor(max(served, default=0)), lineage.rejected()]
+    return {*served[-keep:], *trained[-_KEPT_TRAINED:], *filter(None, needed)}
 
 
 def prune_versions(run: Run, keep: int) -> None:
     """For one who holds `run.publishing`. A version that holds any other file than ours stays whole."""
     served = versions(run.serving)
-    trained = [number for number in served if _is_trained(run.serving / str(number))]
-    for number in sorted({*served, *versions(run.models)} - {*served[-keep:], *trained[-_KEPT_TRAINED:]}):
+    for number in sorted({*served, *versions(run.models)} - _kept_versions(run, keep)):
         folders = [folder for folder in (run.serving / str(number), run.kept(number)) if folder.exists()]
         is_own = all(
             folder.is_dir() and not folder.is_symlink() and all(map(_OWN_FILE.fullmatch, _files(folder)))

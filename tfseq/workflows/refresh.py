@@ -1,18 +1,24 @@
-"""Publishes a version again, with any new articles, recent reads or another block list, without training."""
+"""Publishes a trained model again, without training: with new articles, reads or blocks, or as a rollback."""
 
+import contextlib
 import dataclasses
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from tfseq.config import Config
-from tfseq.data.news import Newest
+from tfseq.data.id_lists import refuse_whole_rows
+from tfseq.data.merging import Newest
 from tfseq.data.write import copy_folder
-from tfseq.errors import ModelRefusedError
+from tfseq.errors import InputError, ModelRefusedError
+from tfseq.evaluation import gate
 from tfseq.export import blocking, saved_model, servability
-from tfseq.export.versions import FORMAT_VERSION, find_model, read_manifest, versions
-from tfseq.workflows import release
-from tfseq.workflows.inputs import news_settings
+from tfseq.export.versions import BLOCKING_FORMAT, find_model, offered_count, read_manifest, versions
+from tfseq.models.base import Model
+from tfseq.models.rare import RARE
+from tfseq.workflows import intake, privacy, release
 from tfseq.workflows.layout import Candidate, Run
+from tfseq.workflows.lineage import Lineage
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,46 +29,98 @@ class Blocking:
     added: set[str]
     removed: set[str]
 
+    def applied_to(self, blocked: set[str]) -> set[str]:
+        start = blocked if self.whole is None else self.whole
+        return (start | self.added) - self.removed
 
-def refresh(
-    config: Config, newest: Newest | None, change: Blocking, earlier: int | None = None
-) -> tuple[int, dict[str, int]]:
-    """From the newest version, or an `earlier` one. Returns the new version's number, and counts of what went in."""
-    run = Run(config.output)
-    with run.publishing(), tempfile.TemporaryDirectory(prefix=".candidate-", dir=run.folder) as folder:
-        served, candidate = run.serving / str(earlier) if earlier else find_model(run.folder), Candidate(Path(folder))
-        counts = _fill(candidate, config, served, newest)
+
+def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[int, dict[str, int]]:
+    """From the live version. Returns the new version's number, and counts of what went in."""
+    run, counts = Run(config.output), {}
+    with _new_candidate(run) as candidate:
+        live, model = find_model(run.folder), None
+        if newest is not None:
+            model = release.load_kept(run, live.name)
+            if not isinstance(model, RARE):
+                raise InputError(f"{live}: the live model is no news model. Train one first.")
+            counts = intake.take_in(model, newest, config)
+        _fill(candidate, run, live, model)
+
+        if change.whole is not None:
+            refuse_whole_rows(change.whole, {item.decode() for item in blocking.known_ids(candidate.final)})
         before = blocking.read_block_list(run.block_list)
-        blocked = ((before if change.whole is None else change.whole) | change.added) - change.removed
+        blocked = change.applied_to(before)
         known = blocking.block(candidate.final, blocked)
-        if objections := servability.objections(candidate.final):
-            raise ModelRefusedError(f"the refreshed model was not pushed: {'; '.join(objections)}.")
+        objections = servability.objections(candidate.final)
+        if not config.gate.accept_events:
+            objections += gate.shrink_objections(offered_count(candidate.final), offered_count(live))
+        _raise_if_any(objections)
+
         if blocked != before:
             # Older versions too, so that falling back to one brings no blocked item back.
-            for older in (run.serving / str(number) for number in versions(run.serving)):
-                blocking.block(older, blocked)
+            for number in versions(run.serving):
+                blocking.block(run.serving / str(number), blocked)
             blocking.write_block_list(run.block_list, blocked)
         if blocked or before:
             counts |= {"blocked_ids": len(blocked), "of_them_unknown": len(blocked) - known}
-        restores = earlier and (read_manifest(served).get("restores") or earlier)
-        facts = {"refreshed_from": int(served.name), "restores": restores}
-        return release.add_version(candidate, config, facts), counts
+        if lifted := before - blocked:
+            counts["lifted_blocks"] = len(lifted)
+        return _add_copy(candidate, config, live), counts
 
 
-def _fill(candidate: Candidate, config: Config, served: Path, newest: Newest | None) -> dict[str, int]:
+def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
+    """Serves an earlier model with today's articles, reads and blocks.
+
+    Args:
+        wanted: a version that holds that model. Left out, it is the one that the live model replaced.
+
+    Returns the new version's number, and that of the version which training pushed for this model.
+    """
     run = Run(config.output)
+    with _new_candidate(run) as candidate:
+        lineage = Lineage.of(run.serving)
+        earlier = run.serving / str(lineage.rollback_target(wanted))
+        model = None
+        if all(privacy.holds_news(run.keras_file(version)) for version in (earlier.name, str(run.live()))):
+            model, live_model = release.load_kept(run, earlier.name), release.load_kept(run)
+            assert isinstance(model, RARE) and isinstance(live_model, RARE)
+            intake.take_over(model, live_model)
+        _fill(candidate, run, earlier, model)
+        blocking.block(candidate.final, blocking.read_block_list(run.block_list))
+        _raise_if_any(servability.objections(candidate.final))
+        return _add_copy(candidate, config, earlier), lineage.origin(int(earlier.name))
+
+
+@contextlib.contextmanager
+def _new_candidate(run: Run) -> Iterator[Candidate]:
+    """An empty one. Nobody else publishes while it lasts."""
+    with run.publishing(), tempfile.TemporaryDirectory(prefix=".candidate-", dir=run.folder) as folder:
+        privacy.remove_reader_keys(run)
+        yield Candidate(Path(folder))
+
+
+def _fill(candidate: Candidate, run: Run, served: Path, changed: Model | None) -> None:
+    """With a copy of the version `served`, or with its model after that has been `changed`."""
     if run.kept(served.name).is_dir():
         copy_folder(run.kept(served.name), candidate.kept)
     else:
         candidate.kept.mkdir()
-    if newest is None and read_manifest(served)["format_version"] == FORMAT_VERSION:
-        copy_folder(served, candidate.final)
-        return {}
-    model = release.load_kept(run, served.name)
-    counts = {}
-    if newest is not None:
-        counts = model.refresh(newest, news_settings(config))
+    if changed is not None:
         candidate.keras_file.unlink()
-        model.save(candidate.keras_file)
-    saved_model.export_refreshed(model, served, candidate.final)
-    return counts
+        changed.save(candidate.keras_file)
+        saved_model.export_refreshed(changed, served, candidate.final)
+    elif read_manifest(served)["format_version"] >= BLOCKING_FORMAT:
+        copy_folder(served, candidate.final)
+    else:
+        saved_model.export_refreshed(release.load_kept(run, served.name), served, candidate.final)
+
+
+def _raise_if_any(objections: list[str]) -> None:
+    if objections:
+        raise ModelRefusedError(f"the new version was not pushed: {'; '.join(objections)}.")
+
+
+def _add_copy(candidate: Candidate, config: Config, source: Path) -> int:
+    number = int(source.name)
+    origin = Lineage.of(source.parent).origin(number)
+    return release.add_version(candidate, config, {"refreshed_from": number, "origin": origin})

@@ -15,24 +15,28 @@ from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.protocols import measure
 from tfseq.evaluation.ranks import Ranks
 from tfseq.export import blocking, saved_model, servability
-from tfseq.export.versions import find_model, read_manifest, versions, write_manifest
+from tfseq.export.versions import find_model, read_manifest, shelf_size_of, versions, write_manifest
 from tfseq.models import registry  # noqa: F401 (Keras loads only classes that have been imported)
 from tfseq.models.base import Model
 from tfseq.progress import Stopwatch
 from tfseq.ranking.ranker import Ranker
+from tfseq.workflows import cases, set_aside
 from tfseq.workflows.layout import Candidate, Run
+from tfseq.workflows.lineage import Lineage
 from tfseq.workflows.outcome import Outcome
 from tfseq.workflows.plan import Plan
 from tfseq.workflows.prune import prune_versions, remove_checkpoints
 
 # Enough to judge by, and each is ranked among hundreds with its counters at the time.
 MAX_VALIDATION_READS = 10_000
+ROLLED_BACK_MEANWHILE = "a rollback replaced the live model during this run. Run again to go on from the restored one"
 
 
 @dataclass(frozen=True)
 class Review:
     validation: Evaluation  # of the judged model
     objections: list[str]  # all but too low a lift, which TFX's Evaluator judges
+    replaces: int | None = None  # the origin of the model that was live when the run began
 
 
 def load_kept(run: Run, version: str | None = None) -> Model:
@@ -52,24 +56,38 @@ def live_ranker(run: Run, sessions: Sessions) -> Ranker:
 def review(candidate: Candidate, validation: Sessions, config: Config, plan: Plan) -> tuple[Review, Ranks]:
     """Measures the judged export beside the live model, and checks that the final one is sound and no worse."""
     rankers = {"model": saved_model.load(candidate.judged)}
-    if plan.kind == "new":
+    if plan.rival == "live":
         rankers["live"] = live_ranker(Run(config.output), validation)
     if not (objections := servability.objections(candidate.final)):
         rankers["final"] = saved_model.load(candidate.final)
     ranks = measure(rankers, validation, max_reads=MAX_VALIDATION_READS)
     objections = objections or gate.final_objections(ranks)
     objections += gate.live_objections(ranks, plan.recorded, config.gate.max_drop)
-    return Review(ranks.without("final").evaluation(), objections), ranks
+    objections += gate.evidence_objections(ranks, config.gate.min_lift, plan.rival is not None)
+    objections += _shrink_objections(candidate, config, plan)
+    return Review(ranks.without("final").evaluation(), objections, plan.live_origin), ranks
 
 
-def publish(candidate: Candidate, config: Config, review: Review) -> int:
-    """Makes the final model, under the run's block list, the newest served version. Returns its number."""
+def _shrink_objections(candidate: Candidate, config: Config, plan: Plan) -> list[str]:
+    if plan.case in (cases.FIRST_RUN.name, cases.ANOTHER_TASK.name) or config.gate.accept_events:
+        return []
+    # Both are under the same block list, so it does not count.
+    return gate.shrink_objections(shelf_size_of(candidate.final), shelf_size_of(find_model(config.output)))
+
+
+def publish(candidate: Candidate, config: Config, review: Review) -> int | None:
+    """Makes the final model, under the run's block list, the newest served version.
+
+    Returns its number, or None if a rollback has come in between.
+    """
     run = Run(config.output)
     with run.publishing():
+        if Lineage.of(run.serving).live_origin() != review.replaces:
+            return None
         blocking.block(candidate.final, blocking.read_block_list(run.block_list))
-        version = add_version(candidate, config, {"validation": asdict(review.validation)})
-    if config.gate.accept_events:
-        run.set_aside.unlink(missing_ok=True)
+        version = add_version(candidate, config, {"validation": asdict(review.validation), "replaces": review.replaces})
+        if config.gate.accept_events:
+            set_aside.write_spans(run, [])
     return version
 
 

@@ -1,42 +1,51 @@
-"""Looks at a run's events through the live model's eyes, before any training."""
-
-import numpy as np
+"""A run's first step that writes. It brings the folder in line with the log, and may end the run."""
 
 from tfseq.config import Config
 from tfseq.errors import ModelRefusedError, UpToDateError
-from tfseq.evaluation import gate
-from tfseq.evaluation.protocols import measure
 from tfseq.export.versions import read_manifest
-from tfseq.workflows import set_aside
+from tfseq.workflows import privacy, set_aside
 from tfseq.workflows.layout import Run
 from tfseq.workflows.outcome import Outcome
 from tfseq.workflows.prepare import Prepared
-from tfseq.workflows.release import MAX_VALIDATION_READS, conclude, live_ranker
 
 
 def screen(config: Config, prepared: Prepared) -> None:
-    """Raises if there is nothing to learn, or if the events are suspect. New ones are then set aside."""
-    run, plan = Run(config.output), prepared.plan
-    if plan.kind == "unchanged":
+    """Raises unless the plan is to train."""
+    run, plan, suspects = Run(config.output), prepared.plan, prepared.suspects
+    run.folder.mkdir(parents=True, exist_ok=True)
+    with run.publishing():
+        privacy.remove_reader_keys(run)
+        if plan.action == "refuse":
+            set_aside.write_spans(run, suspects.spans + suspects.absent)
+            _refuse(config, prepared)
+        if not config.gate.accept_events:
+            set_aside.write_spans(run, suspects.spans + suspects.absent)
+        has_forgotten = prepared.reads is not None and privacy.forget_removed_readers(run, prepared.reads)
+        is_personal = config.model.reads_news or "user" in prepared.facts.log.columns
+        if has_forgotten or (plan.trains and is_personal):
+            privacy.remove_pipeline_histories(run)
+    if plan.action == "nothing":
         if plan.unreported:
-            validation = read_manifest(run.serving / str(plan.live))["validation"]
-            outcome = Outcome.of(config, prepared.facts, [], validation, version=plan.live)
-            conclude(outcome, config, run.candidate(plan.unreported), prepared.test)
-        raise UpToDateError.at(plan.live)
-    if plan.live is None or config.gate.accept_events:
-        return
-    evaluation, suspicions = None, plan.suspicions
-    if plan.recorded and not suspicions:
-        events = prepared.screened
-        ranks = measure({"model": live_ranker(run, events)}, events, max_reads=MAX_VALIDATION_READS)
-        evaluation = ranks.evaluation()
-        suspicions = gate.suspicions(ranks, plan.recorded, config.gate.suspect_share, is_unseen=plan.kind == "new")
-    if not suspicions:
-        return
-    advice = "Mend the log"
-    if new := prepared.new_events:
-        set_aside.add(run, new.events_at(np.arange(len(new.times))))
-        advice = f"The {len(new.times):,} new events are set aside, and later runs go on without them"
-    objections = [f"{'; '.join(suspicions)}. {advice}. If they are right, run once with --set gate.accept_events=true"]
-    Outcome.of(config, prepared.facts, objections, evaluation, anomalies=plan.anomalies).write(run)
-    raise ModelRefusedError(f"the events are suspect, so no model was trained: {objections[0]}.")
+            _report_killed_run(config, prepared, plan.unreported)
+        raise UpToDateError(f"Nothing to do: {plan.cause}. Version {plan.live} stays live.")
+
+
+def _refuse(config: Config, prepared: Prepared) -> None:
+    plan = prepared.plan
+    objection = f"{plan.cause}. Mend the log"
+    if not plan.cause:
+        objection = "; ".join(map(str, prepared.suspects.fresh))
+        objection += ". They are set aside, and later runs go on without them until they are mended"
+    objection += ". If they are right, run once with --set gate.accept_events=true"
+    Outcome.of(config, prepared.facts, [objection], None, anomalies=plan.anomalies).write(Run(config.output))
+    raise ModelRefusedError(f"the events are suspect, so no model was trained: {objection}.")
+
+
+def _report_killed_run(config: Config, prepared: Prepared, training_key: str) -> None:
+    # Not at the top, so that a run with nothing to do need not wait for TensorFlow.
+    from tfseq.workflows.release import conclude
+
+    run, live = Run(config.output), prepared.plan.live
+    validation = read_manifest(run.serving / str(live))["validation"]
+    outcome = Outcome.of(config, prepared.facts, [], validation, version=live)
+    conclude(outcome, config, run.candidate(training_key), prepared.test)

@@ -12,7 +12,6 @@ from tfseq.workflows.screen import screen
 
 def train(config: Config, prepared: Prepared) -> Outcome:
     split, plan, stopwatch = prepared.split, prepared.plan, Stopwatch()
-    config.output.mkdir(parents=True, exist_ok=True)
     stopwatch.start("screen")
     screen(config, prepared)
     stopwatch.start("train")
@@ -25,6 +24,8 @@ def train(config: Config, prepared: Prepared) -> Outcome:
     objections = gate.lift_objections(review.validation, config.gate.min_lift) + review.objections
     stopwatch.start("publish")
     version = None if objections else release.publish(candidate, config, review)
+    if version is None and not objections:
+        objections = [release.ROLLED_BACK_MEANWHILE]
     stopwatch.start("test")
     outcome = Outcome.of(
         config, prepared.facts, objections, review.validation, version=version, anomalies=plan.anomalies
