@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from tfseq import Recommender
 from tfseq.counters import BASIC, COLUMNS, WINDOW, Counters
 from tfseq.export import saved_model
+from tfseq.ranking import limits
 from tfseq.ranking import news as news_ranking
 
 LOWEST = np.finfo(np.float32).min
@@ -111,6 +112,20 @@ def test_lists_that_do_not_fit_are_reported_in_status(served, by_age, wrong):
     answer = call(served["score_live"], **{name: [wrong.get(name, value), value] for name, value in good.items()})
     assert answer["status"].tolist() == [b"bad_input", b"ok"]
     assert (answer["scores"] > LOWEST).tolist() == [[False, False], [True, True]]
+
+
+def test_a_row_with_too_much_text_is_refused_and_the_others_are_scored_as_if_alone(served, by_age):
+    most = "\t".join(["Storm warning"] * (limits.MAX_TEXTS - 1) + ["Derby final"])
+    longest = "a" * limits.MAX_TEXT_BYTES
+
+    def score(texts):
+        return call(served["score_text"], history=by_age[0][:1] * len(texts), texts=texts, categories=[""] * len(texts))
+
+    answer = score([most, most + "\tOne more", longest + "a", longest, most])
+    assert answer["status"].tolist() == [b"ok", b"bad_input", b"bad_input", b"ok", b"ok"]
+    assert (answer["scores"] > LOWEST).sum(axis=1).tolist() == [limits.MAX_TEXTS, 0, 0, 1, limits.MAX_TEXTS]
+    alone = score(["Storm warning\tDerby final"])["scores"][0]
+    np.testing.assert_allclose(answer["scores"][[0, 4], -2:], [alone, alone], atol=1e-4)
 
 
 numbers = st.one_of(

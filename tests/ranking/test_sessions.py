@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import InputError, Recommender
+from tfseq.ranking.limits import MAX_CANDIDATES
 
 LOWEST = np.finfo(np.float32).min
 ids = st.lists(st.sampled_from(["boots-1", "tents-2", "maps-3", "skis-4", "skis-5", "?", ""]), max_size=9)
@@ -73,6 +74,23 @@ def test_a_very_long_history_is_answered_from_its_newest_known_ids(recommender):
     newest = ["skis-4", "maps-3", "boots-1", "skis-5", "tents-2", "skis-4"]
     answer = recommender.recommend(["lamps-1"] * 100_000 + newest + ["?"] * 10)
     assert answer.scores == recommender.recommend(newest).scores != recommender.recommend(newest[1:]).scores
+
+
+def test_a_row_with_too_many_candidates_is_refused_and_no_other(served):
+    most = ["skis-4"] * MAX_CANDIDATES
+    answer = ask(served, [(["maps-3"], [], candidates, 1) for candidates in (most, [*most, "skis-5"], ["skis-5"])])
+    assert answer["status"].tolist() == [b"ok", b"bad_input", b"ok"]
+    assert answer["items"].tolist() == [[b"skis-4"], [b""], [b"skis-5"]]
+
+
+def test_candidates_score_alike_when_the_rows_are_taken_in_chunks(trained, served, monkeypatch):
+    monkeypatch.setattr("tfseq.ranking.ranker._SCORES_PER_CHUNK", 0)
+    catalogue = trained.vocabulary.ids.to_pylist()
+    rows = [([catalogue[row]], [], catalogue[row : row + row % 4], 3) for row in range(20)]
+    ranker = trained.ranker()
+    whole, chunked = ask(served, rows), ask(ranker.serving_signatures(), rows)
+    np.testing.assert_array_equal(chunked["items"], whole["items"])
+    np.testing.assert_allclose(chunked["scores"], whole["scores"], atol=1e-5)
 
 
 def test_an_empty_batch_is_answered(served):

@@ -15,7 +15,7 @@ from tfseq.counters import BASIC, COLUMNS, COUNTED_READS, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.sessions import offsets_of
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.ranking.news import MAX_SCORED
+from tfseq.ranking.limits import MAX_CANDIDATES
 from tfseq.ranking.ranker import Ranker
 
 ITEM_POP, TRENDING = "ItemPop", "trending"
@@ -78,8 +78,8 @@ class Judge:
         }
 
     def _ask(self, ranker: Ranker, columns: int, lists: Lists, counters: np.ndarray) -> np.ndarray:
-        if lists.candidates.shape[1] > MAX_SCORED:
-            parts = (slice(MAX_SCORED), slice(MAX_SCORED, None))
+        if lists.candidates.shape[1] > MAX_CANDIDATES:
+            parts = (slice(MAX_CANDIDATES), slice(MAX_CANDIDATES, None))
             halves = [(lists._replace(candidates=lists.candidates[:, part]), counters[:, part]) for part in parts]
             return np.hstack([self._ask(ranker, columns, *half) for half in halves])
         history, _ = self.news.histories(lists.ends, lists.lengths, _MAX_HISTORY)

@@ -64,8 +64,10 @@ class IncrementalRanker(SessionRanker):
         before = tf.where(known[:, None] < self.max_history, numbers[:, kept:], 0.0)
         after = model.advance(before, new.items, ends - tf.minimum(known, self.max_history), ends)
         is_empty = window[:, -1] == UNKNOWN
-        status = tf.where(fault == "", history_status(is_empty, known, given), fault)
         query = self._query_with(model.query(after, tf.maximum(window[:, -1], 0)), window)
-        histories = Histories(query, new, is_empty, status)
+        histories = Histories(query, new, is_empty, history_status(is_empty, known, given))
         numbers = tf.ensure_shape(tf.concat([tf.cast(window + 1, tf.float32), after], 1), numbers.shape)
-        return self._filtered_answer(histories, exclude, candidates, k) | {"state": states.pack(numbers, self._mark)}
+        answer = self._filtered_answer(histories, exclude, candidates, k)
+        # A lost state comes before any other status, because the caller must then send the whole history.
+        status = tf.where(fault == "", answer["status"], fault)
+        return answer | {"status": status, "state": states.pack(numbers, self._mark)}

@@ -7,9 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from tfseq.answers import MAX_K
+from tfseq.chunks import in_chunks
 from tfseq.counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.ranking.limits import BAD_INPUT, MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS
 from tfseq.ranking.ranker import (
     NO_SCORE,
     STRINGS,
@@ -30,8 +32,8 @@ from tfseq.variables import growing
 # TensorFlow raises on anything else, and on 32 characters or more.
 _NUMBER = r"[-+]?(\d{1,15}(\.\d{0,9})?|\d{0,4}\.\d{1,20})([eE][-+]?\d{1,2})?"
 _LEAST_READS = 0.01
-# Of one row. Every row of a batch is answered as wide as the longest.
-MAX_SCORED = 10_000
+# Encoding holds a vector for each token of these texts.
+_TEXTS_PER_CHUNK = 1024
 
 Describe = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]]
 
@@ -161,7 +163,7 @@ class NewsRanker(Ranker):
     ) -> Answer:
         """A score for each candidate, in their order, from the caller's counters in place of this version's."""
         histories = self._read(history)
-        rows, ids, counts, is_short = _scored_fields(candidates)
+        rows, ids, counts, is_short = _scored_fields(candidates, MAX_CANDIDATES)
         (age, has_ages), (read, has_reads) = _numbers(ages, counts, MAX_AGE), _numbers(reads, counts, np.nan)
         further_width, sizes = len(COLUMNS) - len(BASIC), tf.strings.length(counters)
         has_further = sizes == 4 * further_width * counts
@@ -194,14 +196,12 @@ class NewsRanker(Ranker):
     def _score_text(self, history: tf.Tensor, texts: tf.Tensor, categories: tf.Tensor) -> Answer:
         """A score for each text, in their order, as for an article that has just come out and has no reads."""
         histories, model = self._read(history), self._model()
-        rows, fields, counts, is_short = _scored_fields(texts)
+        is_small = tf.strings.length(texts) <= MAX_TEXT_BYTES
+        rows, fields, counts, is_short = _scored_fields(tf.where(is_small, texts, ""), MAX_TEXTS)
         names, has_categories = _beside(categories, counts)
         # The known names come first, so that they are numbered as the encoder numbers them.
         numbers = tf.unique(tf.concat([self.categories, names], 0)).idx[tf.size(self.categories) :]
-        content = model.article_encoder.content_of_text(
-            fields, tf.where(numbers < tf.size(self.categories), numbers, 0)
-        )
-        vectors = model.article_encoder.encode(content)
+        vectors = self._text_vectors(fields, tf.where(numbers < tf.size(self.categories), numbers, 0))
         towers = model.article_vectors(vectors)
 
         def describe(history: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
@@ -210,14 +210,24 @@ class NewsRanker(Ranker):
 
         scores = self._in_tiles(histories.queries, rows, describe)
         scores = tf.where(tf.gather(histories.is_empty, rows), np.float32(np.log(_LEAST_READS)), scores)
-        return _aligned(scores, counts, histories, is_short & has_categories)
+        return _aligned(scores, counts, histories, is_small & is_short & has_categories)
+
+    def _text_vectors(self, texts: tf.Tensor, categories: tf.Tensor) -> tf.Tensor:
+        """[texts, width], from each text and the number of its category."""
+        encoder = self._model().article_encoder
+
+        def encode(part: slice) -> list[tf.Tensor]:
+            return [encoder.encode(encoder.content_of_text(texts[part], categories[part]))]
+
+        [vectors] = in_chunks(tf.size(texts), _TEXTS_PER_CHUNK, encode, [tf.float32])
+        return tf.ensure_shape(vectors, [None, self.vectors.shape[1]])
 
 
-def _scored_fields(lists: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The row and text of each field, each row's count, and whether it is short enough. A longer row has no fields."""
+def _scored_fields(lists: tf.Tensor, limit: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The row and text of each field, each row's count, and whether that is within `limit`. Longer rows have none."""
     rows, fields = split_lists(lists, skip_empty=False)
     counts = count_rows(rows, tf.size(lists))
-    is_short = counts <= MAX_SCORED
+    is_short = counts <= limit
     kept = tf.where(tf.gather(is_short, rows))[:, 0]
     return tf.gather(rows, kept), tf.gather(fields, kept), tf.where(is_short, counts, 0), is_short
 
@@ -243,5 +253,5 @@ def _aligned(scores: tf.Tensor, counts: tf.Tensor, histories: Histories, is_vali
     by_row = tf.RaggedTensor.from_row_lengths(scores, counts, validate=False).to_tensor(NO_SCORE)
     return {
         "scores": tf.ensure_shape(tf.where(is_valid[:, None], by_row, NO_SCORE), [None, None]),
-        "status": tf.where(is_valid, histories.status, "bad_input"),
+        "status": tf.where(is_valid, histories.status, BAD_INPUT),
     }

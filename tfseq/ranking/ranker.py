@@ -12,6 +12,7 @@ import tensorflow as tf
 from tfseq.answers import DEFAULT_K, MAX_K, SEPARATOR
 from tfseq.chunks import in_chunks
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.ranking.limits import BAD_INPUT, MAX_CANDIDATES
 from tfseq.ranking.tiles import PAIRS_PER_CHUNK, in_tiles
 from tfseq.top_k import pad_columns, top_k
 from tfseq.variables import growing
@@ -135,6 +136,8 @@ class Ranker(tf.Module):
         if not self._repeats:
             barred = barred.followed_by(histories.clicks)
         named, named_counts = self._look_up(candidates)
+        is_short = named_counts <= MAX_CANDIDATES
+        named = named.take(tf.where(tf.gather(is_short, named.rows))[:, 0])
 
         def among_named() -> tuple[tf.Tensor, tf.Tensor]:
             return self._best_pairs(histories, named.take(self._allowed_places(named, barred)), width)
@@ -151,7 +154,8 @@ class Ranker(tf.Module):
             tf.cond(tf.reduce_all(has_named), nothing, on_shelf),
         )
         scores, items = (tf.where(has_named[:, None], *parts) for parts in zip(*both, strict=True))
-        return self._answer(tf.where(tf.range(width) < k[:, None], scores, NO_SCORE), items, histories.status, None)
+        status = tf.where(is_short, histories.status, BAD_INPUT)
+        return self._answer(tf.where(tf.range(width) < k[:, None], scores, NO_SCORE), items, status, None)
 
     @tf.function(input_signature=[STRINGS], autograph=False)
     def recommend_default(self, history: tf.Tensor) -> Answer:
@@ -231,11 +235,15 @@ class Ranker(tf.Module):
             best = top_k(scores, count, self.shelf_size)
             return then(queries, is_empty, *best) if then else best
 
-        row_count, chunk = tf.size(are_empty), 8 + _SCORES_PER_CHUNK // self.shelf_size
+        row_count, chunk = tf.size(are_empty), self._rows_per_chunk()
         if then:
             chunk = tf.minimum(chunk, 1 + PAIRS_PER_CHUNK // count)
         best = in_chunks(row_count, chunk, best_of, (tf.float32, tf.int32))
         return [tf.reshape(part, [row_count, count]) for part in best]
+
+    def _rows_per_chunk(self) -> tf.Tensor | int:
+        """How many rows have the whole shelf scored at once."""
+        return 8 + _SCORES_PER_CHUNK // self.shelf_size
 
     def _rescored(
         self, queries: Any, is_empty: tf.Tensor, scores: tf.Tensor, items: tf.Tensor

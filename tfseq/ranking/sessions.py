@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
+from tfseq.chunks import in_chunks
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.ranking.ranker import Histories, Pairs, Ranker
 
@@ -44,7 +45,15 @@ class SessionRanker(Ranker):
     def _pair_scores(self, histories: Histories, pairs: Pairs) -> tf.Tensor:
         if self._shortlist:
             return super()._pair_scores(histories, pairs)
-        return tf.gather_nd(self._score(histories.queries), tf.stack(pairs, 1))
+
+        def score(rows: slice) -> list[tf.Tensor]:
+            own = pairs.take(tf.where((rows.start <= pairs.rows) & (pairs.rows < rows.stop))[:, 0])
+            cells = tf.stack([own.rows - rows.start, own.items], 1)
+            return [tf.gather_nd(self._score(histories.queries[rows]), cells)]
+
+        # The whole catalogue is scored, which for all rows at once could take gigabytes.
+        [scores] = in_chunks(tf.size(histories.is_empty), self._rows_per_chunk(), score, [tf.float32])
+        return tf.ensure_shape(scores, [None])
 
     def queries(self, history: tf.Tensor) -> tf.Tensor:
         """The query vector of each tab-joined history."""

@@ -1,0 +1,12 @@
+"""How much one row may ask for. A row past a limit gets the status `BAD_INPUT`, and none of its list is scored.
+
+A server limits the rows of a request, so these bound the request's work. They are limits of a row and not of a batch,
+because a batch holds the rows of several callers.
+"""
+
+BAD_INPUT = "bad_input"
+
+MAX_CANDIDATES = 10_000
+MAX_TEXTS = 1_000
+# Of all the texts of a row, with their tabs. Tokenising 8 bytes costs about as much as scoring one candidate.
+MAX_TEXT_BYTES = 65_536
