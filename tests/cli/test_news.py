@@ -57,50 +57,28 @@ def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, comman
     )
     assert second.scores[second.items.index("quiet")] == pytest.approx(float(unseen["scores"][0, 0]), abs=0.01)
 
-    later = pd.Timestamp(read_manifest(folder / "run/serving/2")["now"]) + pd.Timedelta(hours=47)
-    rows = [(reader, "scoop", later) for reader in range(30)] + [(1, "nowhere", later)]
-    pd.DataFrame(rows, columns=["user", "article", "time"]).to_csv(folder / "recent.csv", index=False)
-    result = command("refresh", config, "--events", folder / "recent.csv")
-    assert re.search("30 new reads, .* 1 dropped unknown article", result.stdout), result.stderr
+    now = pd.Timestamp(read_manifest(folder / "run/serving/2")["now"])
+
+    def refreshed_with(rows):
+        pd.DataFrame(rows, columns=["user", "article", "time"]).to_csv(folder / "recent.csv", index=False)
+        return command("refresh", config, "--events", folder / "recent.csv")
+
+    def steady_reads(hours):
+        minutes = range(1, 60 * hours, 4)
+        return [(minute, "scoop", now + pd.Timedelta(minutes=minute)) for minute in minutes]
+
+    result = refreshed_with(steady_reads(46))
+    assert (result.returncode, "from only" in result.stderr) == (3, True), result.stderr
+    stray, unknown = (1, "quiet", now + pd.Timedelta(hours=56)), (1, "nowhere", now)
+    result = refreshed_with([*steady_reads(10), stray, unknown])
+    assert re.search("150 new reads, .* 1 dropped stray time, 1 dropped unknown article", result.stdout), result
     third = Recommender.load(folder / "run")
     live = third.recommend([], k=1000).items
     expired = [name for name in old if name not in live]
-    assert (live[0], "quiet" in live, len(expired) > 0.9 * len(old)) == ("scoop", True, True)
+    assert (live[0], "quiet" in live, 0.1 < len(expired) / len(old) < 0.4) == ("scoop", True, True)
     assert third.recommend(expired[:1], candidates=expired[1:2]).items == expired[1:2]
     assert not objections(folder / "run/serving/3")
     assert sorted(path.name for path in (folder / "run/serving").iterdir()) == ["1", "2", "3"]
-
-
-def test_a_bad_day_is_set_aside_and_a_good_one_brings_its_new_articles(demo, command, tmp_path):
-    folder = shutil.copytree(demo[0], tmp_path / "site")
-    reads, articles = pd.read_csv(folder / "reads.csv"), pd.read_csv(folder / "articles.csv")
-    # The last two days again, with articles and readers of their own.
-    day = reads[reads.timestamp > str(pd.Timestamp(reads.timestamp.max()) - pd.Timedelta(days=2))]
-
-    def later(times):
-        return pd.to_datetime(times) + pd.Timedelta(days=2)
-
-    new = articles[articles.article_id.isin(day.article_id)]
-    new = new.assign(article_id=new.article_id + "b", published=later(new.published))
-    pd.concat([articles, new]).to_csv(folder / "articles.csv", index=False)
-    day = day.assign(article_id=day.article_id + "b", timestamp=later(day.timestamp))
-
-    def run_with(ids):
-        pd.concat([reads, day.assign(article_id=ids)]).to_csv(folder / "reads.csv", index=False)
-        return command("train", folder / "config.yaml", *QUICK)
-
-    for ids, cause in (
-        ("n" + day.article_id, "known articles"),
-        (day.article_id.sample(frac=1, random_state=0).values, "mixed up"),
-    ):
-        result = run_with(ids)
-        assert (result.returncode, cause in result.stderr) == (3, True), result.stderr
-    result = run_with(day.article_id)
-    assert result.returncode == 0, result.stderr
-    figures = json.loads((folder / "run/metrics.json").read_text())["validation"]["figures"]
-    assert read_manifest(folder / "run/serving/2")["learnt"]["is_warm"]
-    assert figures["live"]["mrr"] > figures["trending"]["mrr"]
-    assert new.article_id.iloc[-1] in Recommender.load(folder / "run").recommend([], 1000).items
 
 
 def test_init_and_inspect_count_unknown_reads_and_duplicate_articles(command, tmp_path):

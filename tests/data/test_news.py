@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,8 +113,25 @@ def test_the_originals_negatives_are_never_the_readers_own(news):
     assert (corrections == 0).mean() > 0.99
 
 
-def test_a_read_with_a_wrong_year_does_not_expire_everything():
-    rows = [(user, "a", START + user) for user in range(200)]
-    assert made([*rows, (0, "b", START + 100 * HOUR)]).is_live_now().sum() == 1
-    with pytest.raises(InputError, match="2024-11-13"):
-        made([*rows, (0, "b", START + 365 * 24 * HOUR)]).is_live_now()
+@pytest.mark.parametrize("hours_ahead", [46, 365 * 24])
+def test_a_read_with_a_wrong_clock_expires_nothing(site, hours_ahead):
+    reads, articles = site[0].to_pandas(), site[1]
+    stray = reads.tail(1).assign(user_id=0, timestamp=reads.timestamp.max() + pd.Timedelta(hours=hours_ahead))
+    clean, news = read_news(reads, articles), read_news(pd.concat([reads, stray]), articles)
+    assert (news.now, news.is_live_now().tolist()) == (clean.now, clean.is_live_now().tolist())
+
+
+@pytest.mark.parametrize("log_lag", [60, 5 * HOUR])
+def test_nothing_is_live_before_its_publication_time_and_all_is_right_after_it(log_lag):
+    now = int(time.time())
+    hours = [("a", -10), ("b", -1 / 60), ("c", 36), ("d", 14 * 24), ("e", -2), ("e", 3), ("f", 1 / 6)]
+    articles = pd.DataFrame([(name, now + int(ahead * HOUR)) for name, ahead in hours], columns=["id", "published"])
+    preview = ("editor", "d", now - log_lag - 1)
+    news = made([("u", "a", now - log_lag), preview], articles)
+    assert news.ids.filter(news.is_live_now()).to_pylist() == ["a", "b"]
+
+
+def test_an_article_with_a_later_time_from_an_edit_keeps_its_age():
+    articles = pd.DataFrame({"id": list("aab"), "published": [START - 60 * HOUR, START - HOUR, START - HOUR]})
+    news = made([("u", "a", START - 55 * HOUR), ("u", "b", START)], articles)
+    assert news.ids.filter(news.is_live_now()).to_pylist() == ["b"]

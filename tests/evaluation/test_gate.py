@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import tensorflow as tf
@@ -9,9 +10,10 @@ from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks
 from tfseq.workflows import release
 from tfseq.workflows.layout import Candidate
-from tfseq.workflows.plan import Learnt, Plan
+from tfseq.workflows.plan import Plan
+from tfseq.workflows.record import Learnt
 
-FIRST = Plan("first", Learnt("", 0, 0, 0))
+FIRST = Plan("first_run", "from scratch", Learnt("", 0, 0, 0))
 
 
 def reviewed(folder, judged, final, validation):
@@ -53,7 +55,7 @@ def test_sampling_noise_is_allowed_for_and_a_real_drop_is_not():
     def refusals(own, max_drop=0.0):
         """Of 200 days, beside the live model and beside its recorded figure."""
         days = [drawn(random, 2000, model=own, live=0.3) for _ in range(200)]
-        records = [(random.binomial(500, 0.3) / 500, 500) for _ in days]
+        records = [gate.Recorded(random.binomial(500, 0.3) / 500, 500) for _ in days]
         return (
             sum(bool(gate.live_objections(day, None, max_drop)) for day in days),
             sum(
@@ -67,10 +69,19 @@ def test_sampling_noise_is_allowed_for_and_a_real_drop_is_not():
     assert max(refusals(0.17, max_drop=0.5)) <= 2
 
 
-def test_a_bad_stretch_among_good_events_is_suspect_and_so_is_a_day_that_is_too_easy():
-    random, recorded = np.random.default_rng(0), (0.3, 5000)
-    good, easy = drawn(random, 8000, model=0.27), drawn(random, 8000, model=0.7)
-    assert gate.suspicions(good, recorded, 0.6, is_unseen=True) == []
-    good.ranks["model"][2000:4000] = 99
-    assert "mixed up" in gate.suspicions(good, recorded, 0.6, is_unseen=True)[0]
-    assert [len(gate.suspicions(easy, recorded, 0.6, is_unseen)) for is_unseen in (True, False)] == [1, 0]
+def test_a_first_model_must_lead_its_baseline_beyond_chance_and_on_enough_cases():
+    random = np.random.default_rng(0)
+
+    def passes(count, own, has_rival=False, min_lift=0.0):
+        """Of 200 runs, with a baseline that hits a tenth of the time."""
+        runs = (replace(drawn(random, count, model=own, base=0.1), baseline="base") for _ in range(200))
+        return sum(
+            not gate.lift_objections(ranks.evaluation(), min_lift)
+            + gate.evidence_objections(ranks, min_lift, has_rival)
+            for ranks in runs
+        )
+
+    assert passes(1000, 0.1) <= 10
+    assert passes(1000, 0.1, has_rival=True) > 70
+    assert passes(1000, 0.2) == 200
+    assert (passes(78, 0.9), passes(78, 0.9, has_rival=True), passes(78, 0.9, min_lift=-1)) == (0, 0, 200)

@@ -8,12 +8,15 @@ import pytest
 import tensorflow as tf
 
 from tfseq import RARE, InputError, Recommender, read_news
+from tfseq.config import Config
 from tfseq.data.articles import load_articles
-from tfseq.data.news import Newest
+from tfseq.data.merging import Newest
 from tfseq.data.settings import NewsSettings
 from tfseq.evaluation.news import judge_of
 from tfseq.evaluation.news_lists import Lists
+from tfseq.workflows.intake import take_in
 
+CONFIG = Config(model={"type": "rare"}, data={"events": "none", "articles": "none"}, output="none")
 QUICK = {"history_length": 2, "units": 4, "seed": 0}
 
 
@@ -135,7 +138,7 @@ def test_a_refresh_keeps_what_its_files_leave_out(site, tmp_path):
         newer = None if articles is None else load_articles(pd.DataFrame(articles), settings)[0]
         if vectors:
             (tmp_path / "v.csv").write_text(vectors)
-        counts = model.refresh(Newest(newer, vectors and tmp_path / "v.csv", None, {}), settings)
+        counts = take_in(model, Newest(newer, vectors and tmp_path / "v.csv", None, {}), CONFIG)
         return counts, {row.pop("id"): row for row in model.news.articles.to_table().to_pylist()}
 
     before = refreshed()[1]
@@ -152,4 +155,4 @@ def test_a_refresh_keeps_what_its_files_leave_out(site, tmp_path):
 def test_a_refresh_with_articles_whose_text_was_not_found_is_refused(rare):
     unnamed, _ = load_articles(pd.DataFrame({"id": ["new"], "标题": "央行"}), NewsSettings())
     with pytest.raises(InputError, match="title or text"):
-        rare.refresh(Newest(unnamed, None, None, {}), NewsSettings())
+        take_in(rare, Newest(unnamed, None, None, {}), CONFIG)

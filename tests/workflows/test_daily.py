@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tfseq import InputError, ModelRefusedError, Recommender
+from tfseq import ModelRefusedError, Recommender
 from tfseq.config import load_config
 from tfseq.data.demo import shop_log
 from tfseq.errors import UpToDateError
-from tfseq.export.versions import earlier_version, read_manifest, versions
+from tfseq.export.versions import read_manifest, versions, write_manifest
+from tfseq.workflows import cases
 from tfseq.workflows.compare import compare
 from tfseq.workflows.layout import Run
 from tfseq.workflows.prepare import prepare
@@ -24,7 +25,17 @@ SPOILERS = {
     "shuffled items": lambda day: day.assign(item_id=np.random.default_rng(0).permutation(day.item_id)),
     "changed ids": lambda day: day.assign(item_id="sku:" + day.item_id),
     "each click twice": lambda day: pd.concat([day, day.assign(timestamp=day.timestamp + pd.Timedelta(seconds=1))]),
-    "a wrong year": lambda day: day.assign(item_id="?", timestamp=day.timestamp + pd.Timedelta(days=3650)),
+    "one item": lambda day: day.assign(item_id="undefined"),
+    "shuffled sessions": lambda day: day.assign(session_id=np.random.default_rng(0).permutation(day.session_id)),
+    "a wrong year": lambda day: day.assign(timestamp=day.timestamp + pd.Timedelta(days=365)),
+}
+ODD_BUT_SOUND = {
+    "a sale": lambda day: day.assign(
+        item_id=day.item_id.where(day.index % 5 > 1, "skis-" + (day.index % 3).astype(str))
+    ),
+    "a new catalogue": lambda day: day.assign(item_id=day.item_id.str.replace(r"^([b-r])", r"new \1", regex=True)),
+    "a quiet day": lambda day: day[day.session_id % 3 == 0],
+    "a stray clock": lambda day: pd.concat([day, day.tail(1).assign(timestamp=pd.Timestamp("2026-03-12"))]),
 }
 
 
@@ -49,6 +60,7 @@ def start(folder, config, events):
 def days():
     """The first ten days, the next two and the last two. One item is gone early, and one comes late."""
     log = shop_log(sessions=1500, items=120).to_pandas()
+    log["event"] = np.where(log.session_id % 3 == 0, "view", "cart")
     day = (log.timestamp - log.timestamp.min()).dt.days
     log.loc[(log.item_id == "maps-2") & (day < 2), "item_id"] = "gone"
     log.loc[(log.item_id == "maps-2") & (day >= 12), "item_id"] = "new"
@@ -70,7 +82,7 @@ def test_a_file_loaded_twice_and_a_few_new_events_are_nothing_to_do(folder, days
     days[1][:20].to_csv(folder / "days/few.csv", index=False)
     with pytest.raises(UpToDateError, match="Version 1 stays live"):
         run(folder)
-    assert plan(folder, "model.epochs=5").kind == "changed"
+    assert plan(folder, "model.epochs=5").case == "other_settings"
     days[2].assign(session_id=-np.arange(1, 1 + len(days[2]))).to_csv(folder / "days/single_clicks.csv", index=False)
     prepared = prepare(load_config(folder / "config.yaml"))
     assert prepared.split.digest() == read_manifest(folder / "run/serving/1")["data_digest"]
@@ -89,7 +101,7 @@ def test_a_bad_day_is_set_aside_until_it_is_mended_or_accepted(folder, days, spo
     (bad := SPOILERS[spoiler](days[1])).to_csv(folder / "days/next.csv", index=False)
     with pytest.raises(ModelRefusedError, match=r"set aside.*gate\.accept_events"):
         run(folder)
-    assert (versions(folder / "run/serving"), plan(folder).kind) == ([1], "unchanged")
+    assert (versions(folder / "run/serving"), plan(folder).case) == ([1], "nothing_new")
     assert json.loads((folder / "run/metrics.json").read_text())["version"] is None
     accepted = plan(folder, "gate.accept_events=true").learnt
     assert (accepted.events, accepted.is_warm) == (len(days[0]) + len(bad), False)
@@ -97,8 +109,83 @@ def test_a_bad_day_is_set_aside_until_it_is_mended_or_accepted(folder, days, spo
     days[2].to_csv(folder / "days/last.csv", index=False)
     assert plan(folder).learnt.events == len(days[0]) + len(days[2])
     days[1].to_csv(folder / "days/next.csv", index=False)
-    # Some events of the bad file were right, and stay set aside.
-    assert plan(folder).learnt.events == sum(map(len, days)) - len(days[1].merge(bad))
+    assert plan(folder).learnt.events == sum(map(len, days))
+
+
+@pytest.mark.parametrize("change", ODD_BUT_SOUND)
+def test_a_day_that_is_only_different_counts_and_so_does_the_next(folder, days, change):
+    (odd := ODD_BUT_SOUND[change](days[1])).to_csv(folder / "days/next.csv", index=False)
+    sound_events = len(days[0]) + len(odd) - (change == "a stray clock")
+    assert (plan(folder).action, plan(folder).learnt.events) == ("warm start", sound_events)
+    days[2].to_csv(folder / "days/last.csv", index=False)
+    assert plan(folder).learnt.events == sound_events + len(days[2])
+
+
+def test_old_events_with_new_times_are_set_aside(folder, days):
+    last_days = days[0][days[0].timestamp > days[0].timestamp.max() - pd.Timedelta(days=2)]
+    again = last_days.assign(session_id=-last_days.session_id, timestamp=last_days.timestamp + pd.Timedelta(days=2))
+    again.to_csv(folder / "days/next.csv", index=False)
+    with pytest.raises(ModelRefusedError, match="copy earlier ones"):
+        run(folder)
+
+
+def test_a_window_of_one_day_is_judged_by_the_record(folder, days):
+    days[1].to_csv(folder / "days/old.csv", index=False)
+    assert plan(folder).case == "new_events"
+    for spoiler in ("shuffled items", "changed ids"):
+        SPOILERS[spoiler](days[1]).to_csv(folder / "days/old.csv", index=False)
+        with pytest.raises(ModelRefusedError, match="suspect"):
+            run(folder)
+
+
+def renamed(log):
+    return log.assign(session_id=-log.session_id)
+
+
+# By name: the log, made of the live model's ten days and the next two, and the settings.
+FOUND = {
+    "suspect_events": (lambda old, new: [old, SPOILERS["shuffled items"](new)], []),
+    "nothing_new": (lambda old, _: [old[2000:]], ["gate.suspect_share=0.6"]),
+    "accepted_new_events": (lambda old, new: [old, new], ["gate.accept_events=true"]),
+    "accepted": (lambda old, _: [old[:2000]], ["gate.accept_events=true"]),
+    "mended_clock": (lambda old, _: [old[:-1]], []),
+    "other_ids": (lambda old, new: [SPOILERS["changed ids"](pd.concat([old, new]))], []),
+    "other_reading": (lambda old, _: [old], ["data.event_types=view"]),
+    "new_events": (lambda old, new: [old[2000:], new], []),
+    "new_events_other_model": (lambda old, new: [old, new], ["model.units=9"]),
+    "other_settings": (lambda old, _: [old], ["gate.min_lift=0.01"]),
+    "cut_short": (lambda old, _: [old[:4000]], []),
+    "lost_half": (lambda old, _: [old[old.session_id % 3 == old.session_id.iloc[-1] % 3]], []),
+    "doubled": (lambda old, _: [old, renamed(old)], []),
+    "other_past": (lambda old, _: [old[old.session_id != 500]], []),
+}
+
+
+@pytest.mark.parametrize("name", [case.name for case in cases.CASES if case is not cases.ROLLED_BACK])
+def test_each_case_of_the_table(folder, days, name):
+    parts, settings = FOUND[name]
+    pd.concat(parts(*days[:2])).to_csv(folder / "days/old.csv", index=False)
+    assert plan(folder, *settings).case == name
+
+
+@pytest.mark.parametrize("first_row", [0, 2000])
+def test_a_folder_whose_record_ends_with_a_wrong_clock_recovers(folder, days, first_row):
+    manifest = read_manifest(served := folder / "run/serving/1")
+    learnt = {name: manifest["learnt"][name] for name in ("digest", "events", "first_time", "last_time")}
+    learnt["last_time"] += 365 * 86_400 * 10**6
+    write_manifest(served, manifest | {"learnt": learnt, "validation": manifest["validation"] | {"predictions": 1}})
+    pd.concat([days[0][first_row:], days[1]]).to_csv(folder / "days/old.csv", index=False)
+    assert (plan(folder).action, plan(folder).recorded) == ("from scratch", None)
+
+
+def test_a_setting_that_is_newer_than_the_live_model_costs_no_warm_start(folder, days):
+    manifest = read_manifest(served := folder / "run/serving/1")
+    for section, name in (("model", "rerank"), ("data", "missing_ids"), ("gate", "max_drop")):
+        del manifest["config"][section][name]
+    write_manifest(served, manifest)
+    assert plan(folder).case == "nothing_new"
+    days[1].to_csv(folder / "days/next.csv", index=False)
+    assert plan(folder).action == "warm start"
 
 
 @pytest.mark.parametrize(
@@ -121,7 +208,7 @@ def test_a_setting_that_beats_popularity_but_not_the_recorded_figure_is_refused(
     assert "recorded for the live model" in objection
 
 
-def test_a_good_day_after_a_bad_one_goes_on_from_the_live_model_and_can_be_rolled_back(folder, days, command):
+def test_a_good_day_after_a_bad_one_goes_on_from_the_live_model(folder, days):
     SPOILERS["shuffled items"](days[1]).to_csv(folder / "days/next.csv", index=False)
     with pytest.raises(ModelRefusedError):
         run(folder)
@@ -136,13 +223,13 @@ def test_a_good_day_after_a_bad_one_goes_on_from_the_live_model_and_can_be_rolle
     config = load_config(folder / "config.yaml", ["upkeep.retire_days=10"])
     assert compare(config, prepare(config), serving / "2", None, False).figures["model"] == figures["model"]
 
-    (folder / "run/blocked.json").write_text('{"blocked": ["boots-1"]}')
-    assert "a copy of version 1" in command("rollback", folder / "config.yaml").stdout
-    expected = Recommender.load(serving / "1").recommend(["gone"], 1000, exclude=["boots-1"])
-    assert (Recommender.load(serving).recommend(["gone"], 1000), versions(serving)) == (expected, [1, 2, 3])
-    assert earlier_version(serving, 2) == 2
-    with pytest.raises(InputError, match="no such earlier version"):
-        earlier_version(serving, None)
+    # Its file is mended after a later day has been learnt.
+    later = renamed(days[2]).assign(timestamp=days[2].timestamp + pd.Timedelta(days=2))
+    later["timestamp"] += pd.to_timedelta(later.groupby("session_id").cumcount(), "s")
+    later.to_csv(folder / "days/later.csv", index=False)
+    without_it = plan(folder).fresh_targets
+    days[1].to_csv(folder / "days/next.csv", index=False)
+    assert plan(folder).fresh_targets > without_it + len(days[1]) / 2
 
 
 def test_a_second_run_is_refused_and_a_killed_ones_leftovers_go(folder, command):

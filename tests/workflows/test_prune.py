@@ -10,7 +10,7 @@ def test_old_versions_go_unless_they_are_the_last_trained_or_hold_a_foreign_file
     for number in range(1, 10):
         version = shutil.copytree(exported, run.serving / str(number))
         shutil.copytree(exported, run.judged(number))
-        write_manifest(version, read_manifest(version) | ({"refreshed_from": 6} if number > 6 else {}))
+        write_manifest(version, read_manifest(version) | ({"refreshed_from": 6, "origin": 6} if number > 6 else {}))
     (run.serving / "1/variables/notes.txt").touch()
     (run.kept(2) / "notes.txt").touch()
     shutil.rmtree(run.serving / "3/assets.extra")

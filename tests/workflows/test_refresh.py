@@ -51,6 +51,8 @@ def test_a_block_list_holds_for_older_and_later_versions_until_it_is_lifted(proj
 
     with pytest.raises(ModelRefusedError, match="recommends nothing"):
         refresh(config, None, Blocking(ids, set(), set()))
+    with pytest.raises(ModelRefusedError, match="from only 10 items"):
+        refresh(config, None, Blocking(set(sorted(ids)[10:]), set(), set()))
     assert everything_shown(serving)[0] == shown
     assert "only by training" in command("refresh", file).stderr
 
@@ -85,11 +87,45 @@ def test_a_run_of_format_1_takes_a_block_list(tmp_path):
         ("\ufeffSold out\nreason;Product ID\ngone;007\n", {"007"}),
         ("id\n7\n", {"7"}),
         ("id", set()),
+        ("SKU 1001\nSKU 1002\nSKU 1003\n", {"SKU 1001", "SKU 1002", "SKU 1003"}),
+        ("\nProduct ID\nSKU 1001\n", {"SKU 1001"}),
+        ("boots-1\nmaps-2\nitem\ntents-3\n", {"boots-1", "maps-2", "item", "tents-3"}),
+        ('{"sku": "007", "reason": "gone"}\n', {"007"}),
     ],
 )
 def test_a_list_of_ids_as_people_save_it(tmp_path, text, ids):
     (tmp_path / "ids.txt").write_bytes(text.encode())
     assert read_ids(tmp_path / "ids.txt", LogSettings()) == ids
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "code,reason\nboots-1,recalled\nmaps-3,recalled\n",
+        "code\treason\nboots-1\trecalled\n",
+        "boots-1 recalled\n",
+        "new-1;recalled\nnew-2;recalled\n",
+        '["boots-1", "maps-3"]',
+        '{"code": "boots-1", "reason": "recalled"}\n',
+    ],
+)
+def test_rows_are_not_taken_for_ids_and_the_list_stays(project_copy, command, text):
+    run, listed = project_copy.parent / "run", project_copy.parent / "list.txt"
+    blocking.write_block_list(run / "blocked.json", ["007"])
+    listed.write_text(text)
+    result = command("refresh", project_copy, "--block-list", listed)
+    assert (result.returncode, "--block-column" in result.stderr) == (2, True), result.stderr
+    assert (blocking.read_block_list(run / "blocked.json"), (run / "serving/2").exists()) == ({"007"}, False)
+
+
+def test_a_named_column_is_read_and_lifted_blocks_are_told(project_copy, command):
+    run, listed = project_copy.parent / "run", project_copy.parent / "list.csv"
+    blocking.write_block_list(run / "blocked.json", ["007"])
+    listed.write_text("Recalls\nreason,Code\nbroken,boots-1\n")
+    result = command("refresh", project_copy, "--block-list", listed, "--block-column", "code")
+    assert "1 lifted blocks" in result.stdout, result.stderr
+    assert blocking.read_block_list(run / "blocked.json") == {"boots-1"}
+    assert "no column 'ean'" in command("refresh", project_copy, "--block-list", listed, "--block-column", "ean").stderr
 
 
 def test_a_damaged_block_list_is_not_taken_for_an_empty_one(tmp_path):

@@ -71,7 +71,8 @@ class NewsRanker(Ranker):
 
     def __init__(self, model: NewsModel, news: News) -> None:
         is_live = news.is_live_now()
-        news = news.about(news.articles.take(np.argsort(~is_live, kind="stable")))
+        # The live articles come first, and those that are not yet published last.
+        news = news.about(news.articles.take(np.lexsort((news.is_withheld, ~is_live))))
         counters, everything = Counters(news, only_now=True), tf.range(len(news.articles), dtype=tf.int64)[None]
         reads = counters.reads.before(everything, tf.constant([news.now], tf.float64))[0].numpy()
         trending, ever = reads[:, 0], reads[:, -1]
@@ -80,6 +81,7 @@ class NewsRanker(Ranker):
         shortlist = None if model.is_a_product else MAX_K
         super().__init__(news.ids, popularity, model.max_history, int(is_live.sum()), False, shortlist)
 
+        self.published_count = tf.Variable(int((~news.is_withheld).sum()), trainable=False)
         encoder = model.article_encoder
         vectors = encoder.encode(encoder.content(news.articles))
         towers = model.article_vectors(vectors)
@@ -135,6 +137,10 @@ class NewsRanker(Ranker):
             return tf.tensor_scatter_nd_add(rough, tf.stack([rows, items], 1), 2 * tf.math.log1p(counts))
 
         return tf.cond(self.shelf_size > MAX_K, with_rough_popularity, lambda: scores)
+
+    def _best_pairs(self, histories: Histories, pairs: Pairs, width: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
+        is_published = pairs.items < self.published_count
+        return super()._best_pairs(histories, pairs.take(tf.where(is_published)[:, 0]), width)
 
     def _list_scores(self, queries: tuple[Any, tf.Tensor], items: tf.Tensor) -> tf.Tensor:
         return self._score_known(queries, items)

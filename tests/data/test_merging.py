@@ -1,0 +1,58 @@
+"""Stored readers have no keys, and must still be known again in a log."""
+
+from collections import Counter
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tfseq import read_news
+from tfseq.data.load import load_log
+from tfseq.data.merging import Newest, merged, without_removed_readers
+from tfseq.data.settings import NewsSettings
+
+START = 1_700_000_000
+ARTICLES = pd.DataFrame({"id": list("abcdef")})
+# Few moments, so that readers often read the same article at the same time.
+READS = st.lists(
+    st.tuples(st.integers(1, 6), st.sampled_from("abcdef"), st.integers(START, START + 5)),
+    min_size=1,
+    max_size=30,
+    unique_by=lambda read: read[:2],
+)
+
+
+def table(rows):
+    return pd.DataFrame(rows, columns=["user", "article", "time"])
+
+
+def log_of(rows):
+    return load_log(table(rows), NewsSettings(), by_reader=True)
+
+
+def histories(news):
+    return sorted("".join(ids) for ids in news.to_lists().to_pylist())
+
+
+@settings(max_examples=12)
+@given(READS, st.integers(START, START + 5))
+def test_a_read_that_both_hold_counts_once(reads, overlap_start):
+    stored = [read for read in reads if read[2] <= overlap_start + 1] or reads
+    recent = [read for read in reads if read[2] >= overlap_start] or reads
+    news, _ = merged(read_news(table(stored), ARTICLES), Newest(None, None, log_of(recent), {}), NewsSettings())
+    found = zip(news.ids.take(news.items).to_pylist(), news.times // 10**6, strict=True)
+    assert Counter(found) == Counter(read[1:] for read in reads)
+
+
+@pytest.mark.parametrize("has_clock", [True, False])
+def test_a_reader_whom_the_log_has_lost_is_forgotten_whole(has_clock):
+    lists = {"gone": "abc", "stays": "ab", "too": "de", "third": "f"}
+    rows = [(user, item, START * has_clock + step) for user, own in lists.items() for step, item in enumerate(own)]
+    news = read_news(table(rows), ARTICLES)
+    later = [row for row in rows if row[0] != "gone"] + [("too", "a", START * has_clock + 2)]
+    assert histories(without_removed_readers(news, log_of(later))) == ["ab", "de", "f"]
+    refreshed, _ = merged(news, Newest(None, None, log_of(later), {}, is_whole_log=True), NewsSettings())
+    assert histories(refreshed) == ["ab", "dea", "f"]
+    with_other_ids = log_of([(user, "x" + item, time) for user, item, time in rows])
+    assert histories(without_removed_readers(news, with_other_ids)) == sorted(lists.values())
