@@ -69,6 +69,17 @@ def test_sampling_noise_is_allowed_for_and_a_real_drop_is_not():
     assert max(refusals(0.17, max_drop=0.5)) <= 2
 
 
+def test_beside_a_live_model_a_tie_with_the_baseline_passes_and_a_real_shortfall_does_not():
+    random = np.random.default_rng(0)
+
+    def passes(own):
+        runs = (replace(drawn(random, 1000, model=own, live=own, base=0.3), baseline="base") for _ in range(200))
+        return sum(not gate.lift_objections(ranks.evaluation(), -gate.lift_allowance(ranks)) for ranks in runs)
+
+    assert (passes(0.3) >= 198, passes(0.15)) == (True, 0)
+    assert gate.lift_allowance(drawn(random, 1000, model=0.3)) == 0
+
+
 def test_a_first_model_must_lead_its_baseline_beyond_chance_and_on_enough_cases():
     random = np.random.default_rng(0)
 

@@ -31,6 +31,14 @@ def lift_objections(judged: Evaluation, min_lift: float) -> list[str]:
     return [] if lift >= min_lift + ROUNDING else [explain_low_lift(judged, min_lift)]
 
 
+def lift_allowance(ranks: "Ranks") -> float:
+    """How far the lift may fall short by chance. Only a model that is measured beside the live one gets any.
+
+    A stale model would otherwise stay for as long as the baseline has lucky days.
+    """
+    return _ERRORS_FOR_A_DROP * _error_of(_lead(ranks)) if "live" in ranks.ranks else 0.0
+
+
 def explain_low_lift(judged: Evaluation, min_lift: float) -> str:
     model, baseline = (judged.figures[name]["mrr"] for name in ("model", judged.baseline))
     return (
@@ -75,12 +83,11 @@ def evidence_objections(ranks: "Ranks", min_lift: float, has_rival: bool) -> lis
     advice = "Train on more events, or set gate.min_lift below 0 to serve an unproven model"
     if len(ranks) < LEAST_CASES:
         return [f"it could be judged on only {len(ranks)} clicks, and a verdict needs {LEAST_CASES}. {advice}"]
-    own, baseline = (ranks.gains(name)["mrr"] for name in ("model", ranks.baseline))
-    lead = own - baseline
-    error = lead.std() / len(lead) ** 0.5
+    lead = _lead(ranks)
     # Without any lead, `lift_objections` speaks.
-    if has_rival or not ROUNDING <= lead.mean() < _ERRORS_FOR_A_LIFT * error:
+    if has_rival or not ROUNDING <= lead.mean() < _ERRORS_FOR_A_LIFT * _error_of(lead):
         return []
+    own, baseline = (ranks.gains(name)["mrr"] for name in ("model", ranks.baseline))
     return [
         f"its MRR@{ranks.cutoff} on the newest {len(ranks):,} clicks is {own.mean():.4f} against "
         f"{baseline.mean():.4f} for {ranks.baseline}, and so small a lead may be chance. {advice}"
@@ -95,6 +102,16 @@ def shrink_objections(offered: int, live_offered: int) -> list[str]:
         f"it would recommend from only {offered:,} items, and the live version does from {live_offered:,}. "
         "If that is right, run once with --set gate.accept_events=true"
     ]
+
+
+def _lead(ranks: "Ranks") -> np.ndarray:
+    """[targets] the model's reciprocal rank less the baseline's."""
+    return ranks.gains("model")["mrr"] - ranks.gains(ranks.baseline)["mrr"]
+
+
+def _error_of(differences: np.ndarray) -> float:
+    """The standard error of their mean."""
+    return float(differences.std() / len(differences) ** 0.5)
 
 
 def _is_negative(differences: np.ndarray, other_count: float = np.inf) -> bool:

@@ -10,6 +10,7 @@ import tensorflow as tf
 from tfseq.config import Config
 from tfseq.data.news import News, load_catalogue
 from tfseq.data.sessions import Sessions, offsets_of, ranges
+from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks
 from tfseq.workflows.inputs import news_settings
 from tfseq.workflows.plan import Plan
@@ -75,7 +76,7 @@ def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None 
 def write_outcomes(ranks: Ranks, folder: str) -> None:
     """For the Evaluator: what the judged model gained on each target, with equal outcomes counted in one example."""
     gains = ranks.gains("model")
-    gains["lift"] = gains["mrr"] - ranks.gains(ranks.baseline)["mrr"]
+    gains["lift"] = gains["mrr"] - ranks.gains(ranks.baseline)["mrr"] + gate.lift_allowance(ranks)
     outcomes, counts = np.unique(np.stack([gains[name] for name in OUTCOMES], 1), axis=0, return_counts=True)
     tf.io.gfile.makedirs(folder)
     with tf.io.TFRecordWriter(f"{folder}/outcomes.gz", _GZIP) as writer:

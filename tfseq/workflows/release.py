@@ -37,6 +37,7 @@ class Review:
     validation: Evaluation  # of the judged model
     objections: list[str]  # all but too low a lift, which TFX's Evaluator judges
     replaces: int | None = None  # the origin of the model that was live when the run began
+    lift_allowance: float = 0.0  # see `gate.lift_allowance`
 
 
 def load_kept(run: Run, version: str | None = None) -> Model:
@@ -65,7 +66,8 @@ def review(candidate: Candidate, validation: Sessions, config: Config, plan: Pla
     objections += gate.live_objections(ranks, plan.recorded, config.gate.max_drop)
     objections += gate.evidence_objections(ranks, config.gate.min_lift, plan.rival is not None)
     objections += _shrink_objections(candidate, config, plan)
-    return Review(ranks.without("final").evaluation(), objections, plan.live_origin), ranks
+    figures = ranks.without("final").evaluation()
+    return Review(figures, objections, plan.live_origin, gate.lift_allowance(ranks)), ranks
 
 
 def _shrink_objections(candidate: Candidate, config: Config, plan: Plan) -> list[str]:

@@ -15,15 +15,14 @@ def screen(config: Config, prepared: Prepared) -> None:
     run.folder.mkdir(parents=True, exist_ok=True)
     with run.publishing():
         privacy.remove_reader_keys(run)
-        if plan.action == "refuse":
-            set_aside.write_spans(run, suspects.spans + suspects.absent)
-            _refuse(config, prepared)
         if not config.gate.accept_events:
             set_aside.write_spans(run, suspects.spans + suspects.absent)
         has_forgotten = prepared.reads is not None and privacy.forget_removed_readers(run, prepared.reads)
         is_personal = config.model.reads_news or "user" in prepared.facts.log.columns
         if has_forgotten or (plan.trains and is_personal):
             privacy.remove_pipeline_histories(run)
+    if plan.action == "refuse":
+        _refuse(config, prepared)
     if plan.action == "nothing":
         if plan.unreported:
             _report_killed_run(config, prepared, plan.unreported)

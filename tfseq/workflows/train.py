@@ -21,7 +21,8 @@ def train(config: Config, prepared: Prepared) -> Outcome:
     logger.info("Evaluating")
     stopwatch.start("review")
     review, _ = release.review(candidate, split.validation, config, plan)
-    objections = gate.lift_objections(review.validation, config.gate.min_lift) + review.objections
+    least_lift = config.gate.min_lift - review.lift_allowance
+    objections = gate.lift_objections(review.validation, least_lift) + review.objections
     stopwatch.start("publish")
     version = None if objections else release.publish(candidate, config, review)
     if version is None and not objections:
