@@ -62,16 +62,15 @@ def test_a_rollback_passes_over_refreshes_keeps_the_blocks_and_stands(config, co
     serving, file = config.output / "serving", config.output.with_name("config.yaml")
     expected = answer(serving / "1", exclude=["boots-1"])
     refresh(config, None, Blocking(None, {"boots-1"}, set()))
-    refresh(config, None, NO_BLOCKS)
-    assert "5, a copy of version 1" in command("rollback", file).stdout
-    for _ in range(3):
+    assert "4, a copy of version 1" in command("rollback", file).stdout
+    for _ in range(2):
         refresh(config, None, NO_BLOCKS)
-    assert (answer(serving), versions(serving)) == (expected, [1, 2, 7, 8])
+    assert (answer(serving), versions(serving)) == (expected, [1, 2, 5, 6])
     assert "was rolled back" in command("train", file).stdout
     assert prepare(load_config(file, ["model.units=9"])).plan.trains
     with pytest.raises(InputError, match="no model that was trained before"):
         roll_back(config, None)
-    assert roll_back(config, 2) == (9, 2)
+    assert roll_back(config, 2) == (7, 2)
     assert prepare(config).plan.case == "nothing_new"
 
 

@@ -8,6 +8,7 @@ import time
 import zipfile
 from pathlib import Path
 
+import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,6 +47,10 @@ def files_with_hashes(run):
 
 def read_times(keras_file):
     return set(stored_news(keras_file).times.astype("datetime64[us]").astype("datetime64[s]").astype(str))
+
+
+def output_weights(keras_file):
+    return keras.saving.load_model(keras_file).output_layer.kernel.numpy().tolist()
 
 
 @pytest.fixture
@@ -98,9 +103,8 @@ def test_a_rollback_keeps_todays_articles_and_shows_none_before_its_time(continu
     assert set(restored.recommend([], 1000).items) == today >= {"now", "science-199"}
     assert ("secret" in today, restored.recommend(history, candidates=["secret", "now"]).items) == (False, ["now"])
 
-    # The weights are version 1's, under today's counters.
-    weights = [Recommender.load(folder / f"run/serving/{version}").ranker.weights for version in "124"]
-    assert [np.array_equal(own[0], weights[2][0]) for own in weights[:2]] == [True, False]
+    first, second, fourth = (output_weights(folder / f"run/models/{version}/model.keras") for version in "124")
+    assert first == fourth != second
 
 
 def test_a_bad_day_is_kept_out_of_runs_and_refreshes(site, command):

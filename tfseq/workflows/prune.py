@@ -14,7 +14,7 @@ from tfseq.workflows.layout import Candidate, Run
 from tfseq.workflows.lineage import Lineage
 
 _KEPT_PIPELINE_RUNS = 2
-# Frequent refreshes must not push out every earlier model.
+# Frequent refreshes must not push out every earlier model, or the record of one that was rolled back.
 _KEPT_TRAINED = 2
 _OWN_FILE = re.compile(
     r"model\.keras|(judged/)?(saved_model\.pb|fingerprint\.pb|variables/variables\.(index|data-\d+-of-\d+)"
@@ -29,9 +29,11 @@ def _files(folder: Path) -> set[str]:
 def _kept_versions(run: Run, keep: int) -> set[int]:
     served, lineage = versions(run.serving), Lineage.of(run.serving)
     trained = [number for number in lineage.manifests if lineage.origin(number) == number]
-    # A rollback needs the live model's predecessor, and holds only while the model that it replaced is known.
-    needed = [lineage.predecessor(max(served, default=0)), lineage.rejected()]
-    return {*served[-keep:], *trained[-_KEPT_TRAINED:], *filter(None, needed)}
+    kept = {*served[-keep:], *trained[-_KEPT_TRAINED:]}
+    rollback_target = lineage.predecessor(max(served, default=0))
+    if rollback_target and lineage.origin(rollback_target) not in map(lineage.origin, kept):
+        kept.add(rollback_target)
+    return kept
 
 
 def prune_versions(run: Run, keep: int) -> None:

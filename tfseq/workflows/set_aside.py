@@ -77,10 +77,15 @@ def suspects_in(config: Config, log: Log, article_ids: pa.Array | None, live: Li
     sessions = log.all_sessions
     site = site_of(config, sessions, article_ids, live)
     spans = suspect_spans(Trail.of(sessions, log.times), sessions.ids, after, [*stored, *late], site)
-    reported = {(span.first, span.last, span.fingerprint) for span in stored}
-    fresh = [span for span in spans if (span.first, span.last, span.fingerprint) not in reported]
+    fresh = [span for span in spans if not any(_reports(earlier, span) for earlier in stored)]
     absent = [span for span in stored if span.first > log.times.min() and not is_within([span], log.times).any()]
     return Suspects(spans, fresh, absent)
+
+
+def _reports(stored: Span, span: Span) -> bool:
+    """Whether the user has heard of these very events. A span from format 1 has no reason and no fingerprint."""
+    is_inside = stored.first <= span.first and span.last <= stored.last
+    return is_inside and (not stored.reason or stored.fingerprint == span.fingerprint)
 
 
 def usual_of(config: Config, log: Log, article_ids: pa.Array | None, live: Live | None) -> Signs:
