@@ -19,7 +19,9 @@ from tfseq.screening.damage import Site
 from tfseq.screening.spans import Span, suspect_spans
 from tfseq.screening.trail import Trail
 
-CUTS = 8
+CUTS = 6
+# Each day is judged once more with so many steps missing before it, as after some days that were set aside.
+MISSING_STEPS = 3
 
 
 class Source(NamedTuple):
@@ -75,13 +77,17 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a part of the logs' names")
     arguments = parser.parse_args()
     changes = SOUND | DAMAGED
-    print(f"| Log | Events a run | {' | '.join(changes)} |\n|{'---|' * (2 + len(changes))}")
+    columns = ["after a gap", *changes]
+    print(f"| Log | Events a run | {' | '.join(columns)} |\n|{'---|' * (2 + len(columns))}")
     for source in (source for source in sources(arguments.data) if arguments.only in source.name):
-        events, counts, sizes = source.events, dict.fromkeys(changes, 0), []
+        events, counts, sizes = source.events, dict.fromkeys(columns, 0), []
         for cut in np.linspace(events.time.quantile(0.35), events.time.quantile(0.99) - source.step, CUTS):
             past = events[events.time.between(cut - 10 * source.step, cut)]
             day = events[(cut < events.time) & (events.time <= cut + source.step)]
             sizes.append(len(day))
+            counts["after a gap"] += bool(
+                spans_after(source, past[past.time <= cut - MISSING_STEPS * source.step], day)
+            )
             for name, change in changes.items():
                 counts[name] += bool(spans_after(source, past, change(day)))
         print(f"| {source.name} | {np.median(sizes):,.0f} | {' | '.join(map(str, counts.values()))} |", flush=True)

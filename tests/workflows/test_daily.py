@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tfseq import ModelRefusedError, Recommender
-from tfseq.config import load_config
+from tfseq import ModelRefusedError, Recommender, read_log
+from tfseq.config import GateSettings, load_config
 from tfseq.data.demo import shop_log
+from tfseq.data.times import DAY
 from tfseq.errors import UpToDateError
 from tfseq.export.versions import read_manifest, versions, write_manifest
+from tfseq.screening.damage import Site
+from tfseq.screening.spans import suspect_spans
+from tfseq.screening.trail import Trail
 from tfseq.workflows import cases
 from tfseq.workflows.compare import compare
 from tfseq.workflows.layout import Run
@@ -119,6 +123,20 @@ def test_a_day_that_is_only_different_counts_and_so_does_the_next(folder, days, 
     assert (plan(folder).action, plan(folder).learnt.events) == ("warm start", sound_events)
     days[2].to_csv(folder / "days/last.csv", index=False)
     assert plan(folder).learnt.events == sound_events + len(days[2])
+
+
+def test_where_items_go_out_of_date_one_bad_day_does_not_take_the_next_ones_with_it():
+    """A hundred items come out each day, and nearly all clicks are on the newest."""
+    log = shop_log(sessions=14_000, items=100).to_pandas()
+    day = (log.timestamp - log.timestamp.min()).dt.days
+    age = np.random.default_rng(0).choice([0, 1, 3], log.session_id.max() + 1, p=[0.9, 0.099, 0.001])[log.session_id]
+    log["item_id"] += "/" + (day - age).astype(str)
+    log["item_id"] = log.item_id.mask(day.between(9, 10), "sku:" + log.item_id)
+    read = read_log(log[day < 14])
+    start, ids = read.times.min(), read.all_sessions.ids
+    site = Site(np.zeros(len(ids), bool), None, {}, GateSettings().suspect_share)
+    spans = suspect_spans(Trail.of(read.all_sessions, read.times), ids, start + 9 * DAY, [], site)
+    assert [round((span.first - start) / DAY) for span in spans] == [9, 10]
 
 
 def test_old_events_with_new_times_are_set_aside(folder, days):

@@ -34,7 +34,7 @@ _ERRORS_BY_CHANCE = 2.5
 _CLICKS_BEHIND_ORDER = 3
 # Shares of a sign's usual value.
 _LEAST_CONTINUITY = 0.15
-_LEAST_FAMILIARITY = 0.1
+_LEAST_FAMILIARITY = 0.03
 _LEAST_CATALOGUED = 0.5
 _LEAST_SHARE_OF_RECORDED = 0.1
 # Shares of the clicks.
@@ -109,8 +109,12 @@ class Stretch:
         return recorded | from_log | unspoilt
 
     def earlier(self) -> Iterator["Stretch"]:
-        """Stretches of the past that are as long as this one, with as many events. The newest comes first."""
+        """Stretches of the past that are as long as this one, with as many events. The newest comes first.
+
+        Each lies as far from its own past, too. Where items go out of date, a day that was left out lowers some signs.
+        """
         duration, past = int(np.ptp(self.events.times)), self.past
+        gap = self.events.times.min() - past.times.max(initial=0)
         # The live model knows the past's items, which it did not when they came.
         site = replace(self.site, is_live=np.zeros_like(self.site.is_live), recorded={})
         for _ in range(_EARLIER_STRETCHES):
@@ -119,7 +123,7 @@ class Stretch:
             start = min(past.times.max() - duration, past.newest(len(self.events)).times.min())
             events, past = past.take(past.times >= start), past.take(past.times < start)
             share = len(self.events) / len(events)
-            yield Stretch(events.sample(share), past, site)
+            yield Stretch(events.sample(share), past.take(past.times <= events.times.min() - gap), site)
 
     def has_a_say(self, name: str, errors: float = _ERRORS_FOR_A_SAY) -> bool:
         """Whether there are enough cases to put this sign's usual value so many standard errors above none."""
