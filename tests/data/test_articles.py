@@ -53,7 +53,7 @@ def test_of_duplicate_rows_the_last_text_and_the_first_time_count(tmp_path):
         ("id,text,abstract\na,b,c\n", "data.article_columns.text"),
         ("id,published\na,01/02/2024\n", "data.published_format"),
         ("id,published\na,soon\n", "'soon'"),
-        ("id,published\na,20240113\n", "'20240113'"),
+        ("id,published\na,2024\n", "'2024'"),
         ("id,title\n", "0 articles"),
         ('id,title\n"a\tb",One\n', "holds a tab"),
     ],

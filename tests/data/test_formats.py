@@ -14,6 +14,7 @@ from tfseq import InputError, read_log
 from tfseq.config import load_config
 from tfseq.data import prepare
 from tfseq.data.articles import load_articles
+from tfseq.data.ids import PLACEHOLDERS
 from tfseq.data.load import stream_histories
 from tfseq.data.settings import LogSettings, NewsSettings
 from tfseq.workflows.inputs import load_events, summarise
@@ -102,6 +103,7 @@ def read(tmp_path, text, **settings):
 
 
 ids = st.text(st.characters(exclude_categories=["C", "Z"], include_characters='"\\,;\n'), min_size=1, max_size=4)
+ids = ids.filter(lambda item: item not in PLACEHOLDERS and not item.endswith("0"))
 events = st.lists(st.tuples(st.integers(1, 3), ids, st.integers(T, T + 99)), min_size=1, unique_by=lambda row: row[2])
 
 
@@ -148,7 +150,7 @@ def test_event_types_and_missing_ids_stay_text(tmp_path):
     text = "user,item,time,event\nu,a,1,Vi'ew\nu,b,2,buy\nNA,c,3,vi'ew\nu,'),4,vi'ew\n"
     log = read(tmp_path, text, event_types="vi'ew", missing_ids=["')"])
     assert (lists(log), log.summary.events) == ([["a"]], 4)
-    with pytest.raises(InputError, match=r"data\.event_types.*such as 'buy'"):
+    with pytest.raises(InputError, match=r"data\.event_types.*such as .*'buy'"):
         read(tmp_path, text, event_types="click")
 
 

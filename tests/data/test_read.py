@@ -15,10 +15,10 @@ CLICKS = [
     ("s1", "007", 0),
     ("s2", "NA", 45),
     ("s1", "7", 100),
-    ("s2", "null", 7300),
+    ("s2", "1e3", 7300),
     ("s1", "ø #1", 86_400 * 20),
 ]
-SESSIONS = [["007", "7", "ø #1"], ["NA", "null"]]
+SESSIONS = [["007", "7", "ø #1"], ["NA", "1e3"]]
 
 
 def text(header="session_id,item_id,timestamp", separator=",", spell=datetime.isoformat):
@@ -212,7 +212,7 @@ def test_a_date_column_and_a_time_of_day(tmp_path):
 
 def test_dates_as_numbers_lose_no_click_and_stay_one_global_time(tmp_path):
     log = read(tmp_path, "user,item,date\n" + "".join(f"u,{item},2024010{day}\n" for day in (1, 2) for item in "aba"))
-    assert (log.sessions.to_lists().to_pylist(), log.summary.time_kind) == ([list("abaaba")], "order")
+    assert (log.sessions.to_lists().to_pylist(), log.summary.time_kind) == ([list("abaaba")], "clock")
 
 
 def test_twelve_digits_are_a_date_and_not_milliseconds_of_1976(tmp_path):

@@ -27,8 +27,14 @@ def test_spark_prepares_what_duckdb_does(spark, key):
     log = pd.concat([log, log[:20], log[20:30].assign(item_id=None)]).sample(frac=1, random_state=0)
     if key == "user_id":
         log["timeframe"] = np.random.default_rng(0).choice([1.0, 2.0, np.nan], len(log))
+    else:
+        log["user_id"] = log.index % 3
+        log["session_id"] = log.session_id.replace("a", "-1")
+        log["event"] = np.where(np.arange(len(log)) % 2, "view", "cart")
     jobs = len(spark.sparkContext.statusTracker().getJobIdsForGroup())
-    duckdb, other = (read_log(log, engine=engine) for engine in ("duckdb", "spark"))
+    duckdb, other = (
+        read_log(log, engine=engine, columns={key.removesuffix("_id"): key}) for engine in ("duckdb", "spark")
+    )
     assert len(spark.sparkContext.statusTracker().getJobIdsForGroup()) > jobs
     assert (other.digest(), other.names, other.summary) == (duckdb.digest(), duckdb.names, duckdb.summary)
     assert {"duplicate", "no_item"} <= set(other.summary.dropped)

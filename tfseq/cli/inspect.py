@@ -6,7 +6,7 @@ from tfseq.cli.terminal import say_table
 
 
 def inspect(file: LogFile, articles: ArticleFile = None, as_json: AsJson = False, overrides: Overrides = None) -> None:
-    """Show what a log is read as: columns, counts, time range and dropped rows. FILE may be a config."""
+    """Show what a log and any articles are read as: columns, counts, times, dropped rows. FILE may be a config."""
     from tfseq.config import load_config
     from tfseq.workflows.inputs import summarise
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfseq.data.copies import is_copy_in_coarse_log
 from tfseq.data.sessions import Sessions
 
 # If more of the next clicks have the time of the click before, times are coarse: equal rows may be separate clicks.
@@ -34,20 +35,22 @@ def in_whole_keys(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 def collect(parts: Iterable[pa.Table], has_sequence: bool) -> Clicks:
     """From the rows of `prepare.in_order`, in parts of whole keys."""
     names, items, *arrays = zip(*map(_compact, parts), strict=True)
-    lengths, times, is_copy = map(np.concatenate, arrays)
+    lengths, times, types, is_copy = map(np.concatenate, arrays)
     encoded = pa.chunked_array(items).combine_chunks()
     sessions = Sessions(encoded.dictionary, encoded.indices.to_numpy(), lengths, np.ones_like(lengths))
     del items, arrays
     if is_copy.any():
         distinct, own_times = sessions.filter_events(~is_copy), times[~is_copy]
         ties = np.delete(np.diff(own_times) == 0, distinct.offsets[1:-1] - 1)
-        if has_sequence or ties.sum() <= _MOST_TIES * len(ties):
-            sessions, times = distinct, own_times
+        if not has_sequence and ties.sum() > _MOST_TIES * len(ties):
+            is_kept = ~is_copy_in_coarse_log(sessions, times, types if len(types) else None)
+            distinct, own_times = sessions.filter_events(is_kept), times[is_kept]
+        sessions, times = distinct, own_times
     return Clicks(sessions, pa.concat_arrays(names), times)
 
 
-def _compact(rows: pa.Table) -> tuple[pa.Array, pa.DictionaryArray, np.ndarray, np.ndarray, np.ndarray]:
-    """Names, items, lengths, times, and whether each event equals an earlier one."""
+def _compact(rows: pa.Table) -> tuple[pa.Array, pa.DictionaryArray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Names, items, lengths, times, any types, and whether each event equals an earlier one."""
     keys, items = (rows[name].cast(pa.string()).combine_chunks() for name in ("key", "item"))
     items, times = items.dictionary_encode(), rows["time"].to_numpy().copy()
     is_start = np.append(True, pc.not_equal(keys[1:], keys[:-1]).to_numpy(zero_copy_only=False))
@@ -62,4 +65,5 @@ def _compact(rows: pa.Table) -> tuple[pa.Array, pa.DictionaryArray, np.ndarray, 
     is_copy = np.zeros(len(times), bool)
     is_copy[np.delete(tied, np.unique(moments, return_index=True)[1])] = True
     starts = np.flatnonzero(is_start)
-    return keys.take(starts), items, np.diff(starts, append=len(times)), times, is_copy
+    types = rows["type"].to_numpy().copy() if "type" in rows.column_names else np.empty(0, np.int32)
+    return keys.take(starts), items, np.diff(starts, append=len(times)), times, types, is_copy

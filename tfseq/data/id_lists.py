@@ -38,9 +38,11 @@ def read_ids(source: Path, settings: LogSettings, column: str | None = None) -> 
         if table.malformed_rows:
             raise InputError(f"{table.source}: some lines have other columns than the first. {_ADVICE}.")
         files_read.append(table.source)
-        ids.update(item for (item,) in table.rows.project(table.text("id")).fetchall() if item)
+        # A list is too short to show whether `101.0` is a name or the number 101, so it stands for both.
+        spellings = table.rows.project(f"{table.text('id')} AS id").project("unnest([id, whole_number(id)])")
+        ids.update(item for (item,) in spellings.fetchall() if item)
 
-    wanted = Wanted(choose, likeness, None, settings.encoding, may_be_a_list=True)
+    wanted = Wanted(choose, likeness, None, settings.encoding, may_be_a_list=True, separator=settings.separator)
     with tables.connect() as connection:
         tables.read_tables(connection, source, wanted, add)
     if not files_read:

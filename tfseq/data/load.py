@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tfseq.data import prepare
+from tfseq.data import checks, prepare
 from tfseq.data.collect import collect, in_whole_keys
 from tfseq.data.log import Log, Summary
 from tfseq.data.read import Events, read_events
@@ -16,7 +17,11 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.settings import LogSettings
 from tfseq.data.strays import is_in_bulk
 from tfseq.data.times import MICROSECONDS, readable
-from tfseq.errors import InputError, NoEventsError
+from tfseq.errors import InputError
+
+# In a log of whole days a shorter gap cannot have been meant, as it would leave mostly single clicks.
+_LEAST_GAP_MINUTES_OF_DAYS = 12 * 60
+_MOST_SINGLE_CLICKS = 0.8
 
 
 class _Ordered(NamedTuple):
@@ -45,9 +50,19 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
     dropped["single_click_session"] = int((sessions.lengths == 1).sum())
     starts = times[sessions.offsets[:-1]]
     restarts = not has_clock and starts.min() <= MICROSECONDS and np.mean(starts == starts.min()) > 0.5
+    session_count = counts["keys"]
+    if is_cut and "session" in events.columns:
+        session_count += len(sessions) - pc.count_distinct(names).as_py()
+    elif is_cut:
+        session_count = len(sessions)
+    notes = checks.notes_on(events, counts, settings)
+    if counts["by_user"] and events.is_in_whole_days and not (is_cut or by_reader):
+        notes.append("its times are whole days, so each user is one session")
+    if dropped["single_click_session"] > _MOST_SINGLE_CLICKS * len(times):
+        notes.append("most events are alone in their session, and teach nothing; check data.columns")
     summary = Summary(
         events=counts["events"],
-        sessions=len(sessions) if is_cut else counts["keys"],
+        sessions=session_count,
         items=counts["items"],
         source=events.source,
         files=[str(path) for path in events.files],
@@ -58,11 +73,12 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         dropped={reason: count for reason, count in dropped.items() if count},
         fields=events.fields,
         top_items=sessions.ids.take(np.argsort(-np.bincount(sessions.items), kind="stable")[:3]).to_pylist(),
-        notes=_notes(events, dropped, counts["events"]),
+        notes=notes,
     )
     log = _without_robots(Log(sessions, names, times, summary), settings.max_session_clicks)
     log = log.where(is_in_bulk(log.times), "stray_time")
-    return _with_time_range(log).oldest_first(hides_names=by_reader or "user" in events.columns)
+    has_users = counts["by_user"] > 0 or "user" in events.columns
+    return _with_time_range(log).oldest_first(hides_names=by_reader or has_users)
 
 
 def stream_histories(source: Any, settings: LogSettings, by_reader: bool) -> Iterator[tuple[pa.Array, Sessions]]:
@@ -76,28 +92,18 @@ def stream_histories(source: Any, settings: LogSettings, by_reader: bool) -> Ite
 
 
 def _ordered(events: Events, settings: LogSettings, by_reader: bool) -> _Ordered:
-    frame = prepare.on_engine(events.connection.sql("SELECT *, rowid AS row FROM events"), settings.engine)
+    frame = prepare.on_engine(events.rows(settings.event_types), settings.engine)
     counts = prepare.census(frame)
     dropped = {"malformed_row": events.malformed_rows} | {reason: counts[reason] for reason in prepare.REASONS}
-    _refuse_if_unreadable(events, dropped, counts["events"] + events.malformed_rows, settings)
+    checks.refuse_if_misread(events, dropped, counts["events"] + events.malformed_rows, settings)
     has_clock = counts["clock_timed"] >= counts["timed"] / 2
-    is_cut = has_clock and "user" in events.columns and not by_reader
-    rows = prepare.in_order(frame, settings.session_gap_minutes if is_cut else None, "order" in events.columns)
+    can_show_the_gap = not events.is_in_whole_days or settings.session_gap_minutes >= _LEAST_GAP_MINUTES_OF_DAYS
+    is_cut = has_clock and can_show_the_gap and counts["by_user"] > 0 and not by_reader
+    # A view and a purchase of one day are no single moment.
+    with_type = len(events.types) > 1 and not events.is_in_whole_days
+    gap_minutes = settings.session_gap_minutes if is_cut else None
+    rows = prepare.in_order(frame, gap_minutes, "order" in events.columns, with_type)
     return _Ordered(in_whole_keys(prepare.batches_of(rows)), counts, dropped, has_clock, is_cut)
-
-
-def _notes(events: Events, dropped: dict[str, int], rows: int) -> list[str]:
-    notes = []
-    if events.type_column:
-        notes.append(f"events of every {events.type_column!r} count as clicks; data.event_types chooses among them")
-    reason = max(("no_session", "no_item", "no_time"), key=dropped.__getitem__)
-    return notes + [f"most rows have {_lack(events, reason)}; check data.columns"] * (dropped[reason] > rows / 2)
-
-
-def _lack(events: Events, reason: str) -> str:
-    role = reason.removeprefix("no_")
-    column = events.columns.get(role) or (role == "session" and events.columns["user"])
-    return reason.replace("_", " ") + (f" in {column!r}" if column else "")
 
 
 def _without_robots(log: Log, most_clicks: int) -> Log:
@@ -110,29 +116,6 @@ def _without_robots(log: Log, most_clicks: int) -> Log:
             "Check data.columns, or raise data.max_session_clicks."
         )
     return log.where(np.repeat(~is_robot, lengths), "robot_session")
-
-
-def _refuse_if_unreadable(events: Events, dropped: dict[str, int], rows: int, settings: LogSettings) -> None:
-    def example(column: str, condition: str) -> str:
-        [(text,)] = events.connection.execute(f"SELECT min({column}) FROM events WHERE {condition}").fetchall()
-        return repr(text[:60])
-
-    malformed, unreadable = dropped["malformed_row"], dropped["unreadable_time"]
-    if malformed + unreadable > settings.max_unreadable_share * rows:
-        cause = f"{malformed:,} of {rows:,} rows have more or fewer fields than the header, or are not JSON. Mend them"
-        if unreadable > malformed:
-            cause = (
-                f"{unreadable:,} of {rows:,} rows have a time that cannot be read, such as "
-                f"{example('spelt_time', 'time IS NULL')}. Set data.time_format or data.columns.time"
-            ) + (f" (the format is now {settings.time_format!r})" if settings.time_format else "")
-        raise InputError(f"{events.source}: {cause}, or raise data.max_unreadable_share to skip them.")
-    if rows == sum(dropped.values()):
-        reason = max(dropped, key=dropped.__getitem__)
-        if rows and reason == "other_event_type":
-            found = example("other_type", "true")
-            raise InputError(f"{events.source}: no event has one of data.event_types. It has types such as {found}.")
-        cause = f"no row can be used; most have {_lack(events, reason)}" if rows else "it holds no events"
-        raise (InputError if rows else NoEventsError)(f"{events.source}: {cause}. Check the file and data.columns.")
 
 
 def _with_time_range(log: Log) -> Log:

@@ -9,12 +9,33 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfseq.data.columns import listing
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 
 _EVENT_KEYS = ["session", "item", "time"]
 # If more of the sessions start together with another, their order says more of their names than of their times.
 _MOST_TIED_STARTS = 0.1
+
+
+@dataclass(frozen=True)
+class CatalogueSummary:
+    """What the articles beside a log were read as."""
+
+    articles: int
+    columns: dict[str, str]  # role: name
+    unused_columns: list[str]
+    log_items: int  # the log's distinct ids, after its filters
+    covered_items: int  # those of them that are articles
+
+    def table(self) -> list[tuple[str, str]]:
+        """Labels and values, for people."""
+        return [
+            ("articles", f"{self.articles:,}"),
+            *((f"article {role} column", repr(name)) for role, name in self.columns.items()),
+            ("article columns not used", listing(self.unused_columns) or "none"),
+            ("log's ids among the articles", f"{self.covered_items:,} of {self.log_items:,}"),
+        ]
 
 
 @dataclass(frozen=True)
@@ -34,6 +55,7 @@ class Summary:
     fields: dict[str, bool] = field(default_factory=dict)  # every column's name, and whether all files have it
     top_items: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    catalogue: CatalogueSummary | None = None
 
     def table(self) -> list[tuple[str, str]]:
         """Labels and values, for people."""
@@ -44,6 +66,7 @@ class Summary:
             ("most clicked", ", ".join(repr(item[:40]) for item in self.top_items)),
             ("time", f"{self.first_time} to {self.last_time} ({self.time_kind})"),
             *((f"dropped: {reason.replace('_', ' ')}", f"{count:,}") for reason, count in self.dropped.items()),
+            *(self.catalogue.table() if self.catalogue else []),
             *(("note", note) for note in self.notes),
         ]
 

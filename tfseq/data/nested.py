@@ -1,6 +1,7 @@
-"""Values inside JSON or a struct, as columns with names such as `ids.user` or `events[].item`."""
+"""Values inside JSON or a struct, as columns with names such as `ids.user`, `events[].item` or `tags[key=a].value`."""
 
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +10,8 @@ from tfseq.errors import InputError
 MAX_DEPTH = 16
 MAX_FIELDS = 10_000
 _EACH = "[]"
+_STEP = re.compile(r"\[[^\]]*\]|[^.\[]+")
+_ONE_ENTRY = re.compile(r"\[(?P<key>[^=]+)=(?P<value>.*)\]")
 
 
 class Field(NamedTuple):
@@ -18,13 +21,26 @@ class Field(NamedTuple):
 
     def sql(self, column: str) -> str:
         """Its text, or a list of texts if it lies in a list."""
-        if not self.keys:
-            return column
-        if _EACH not in self.keys:
-            return f"json_extract_string(try_cast({column} AS JSON), {_pointer(self.keys)})"
-        at = self.keys.index(_EACH)
-        elements = f"try_cast(json_extract(try_cast({column} AS JSON), {_pointer(self.keys[:at])}) AS JSON[])"
-        return f"list_transform({elements}, lambda each: json_extract_string(each, {_pointer(self.keys[at + 1 :])}))"
+        return _value_at(f"try_cast({column} AS JSON)", self.keys) if self.keys else column
+
+
+def _value_at(record: str, keys: Sequence[str]) -> str:
+    for at, key in enumerate(keys):
+        entries = f"try_cast(json_extract({record}, {_pointer(keys[:at])}) AS JSON[])"
+        if key == _EACH:
+            return f"list_transform({entries}, lambda each: {_value_at('each', keys[at + 1 :])})"
+        if wanted := _ONE_ENTRY.fullmatch(key):
+            is_wanted = f"json_extract_string(entry, {_pointer([wanted['key']])}) = {literal(wanted['value'])}"
+            return _value_at(f"list_filter({entries}, lambda entry: {is_wanted})[1]", keys[at + 1 :])
+    return f"json_extract_string({record}, {_pointer(keys)})"
+
+
+def path_of(keys: Sequence[str]) -> str:
+    return ".".join(keys).replace(f".{_EACH}", _EACH)
+
+
+def keys_of(path: str) -> tuple[str, ...]:
+    return tuple(_STEP.findall(path))
 
 
 def literal(text: str) -> str:
@@ -39,9 +55,11 @@ def _pointer(keys: Sequence[str]) -> str:
 def fields_of_columns(names: Sequence[str], named: Collection[str]) -> list[Field]:
     """The columns, then those of the `named` that lie inside one."""
     fields = [Field(name, place) for place, name in enumerate(names)]
-    for name in (name for name in named if name not in names):
-        column, *keys = name.replace(_EACH, f".{_EACH}").split(".")
-        fields += [Field(name, names.index(column), tuple(keys))] if keys and column in names else []
+    places = {name.casefold(): place for place, name in enumerate(names)}
+    for name in named:
+        keys = keys_of(name)
+        if name not in names and len(keys) > 1 and keys[0].casefold() in places:
+            fields.append(Field(name, places[keys[0].casefold()], keys[1:]))
     return fields
 
 
@@ -67,4 +85,4 @@ def fields_of_records(records: Iterable[str], source: str) -> list[Field]:
         raise InputError(f"{source}: its JSON is nested over {MAX_DEPTH} levels deep. Export flatter rows.") from None
     except ValueError as error:
         raise InputError(str(error) if isinstance(error, InputError) else f"{source}: bad JSON ({error}).") from None
-    return [Field(".".join(keys).replace(f".{_EACH}", _EACH), 0, keys) for keys in found]
+    return [Field(path_of(keys), 0, keys) for keys in found]

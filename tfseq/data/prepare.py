@@ -1,6 +1,6 @@
 """From events to ordered sessions, as Narwhals expressions that DuckDB or Spark runs.
 
-The frames have the columns of `read.Events`, and `row`: the place in the files.
+The frames have the columns of `read.Events.rows`.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,6 @@ from tfseq.errors import InputError
 Frame = nw.LazyFrame[Any]
 Engine = Literal["duckdb", "spark"]
 REASONS = ("other_event_type", "no_session", "no_item", "no_time", "unreadable_time")
-_CLICK_ORDER = ["time", "sequence", "row"]
 _ROWS_PER_BATCH = 1_000_000
 
 
@@ -47,7 +46,7 @@ def _has(column: str) -> nw.Expr:
 
 def _requirements() -> list[nw.Expr]:
     """One for each of `REASONS`."""
-    return [~_has("other_type"), _has("key"), _has("item"), _has("time") | _has("spelt_time"), _has("time")]
+    return [nw.col("is_wanted"), _has("key"), _has("item"), _has("time") | _has("spelt_time"), _has("time")]
 
 
 def census(events: Frame) -> dict[str, int]:
@@ -60,17 +59,29 @@ def census(events: Frame) -> dict[str, int]:
         **{name: condition.cast(nw.Int64).sum() for name, condition in conditions.items()},
         items=nw.col("item").n_unique() - (~_has("item")).cast(nw.Int64).max(),
         keys=nw.col("key").n_unique() - (~_has("key")).cast(nw.Int64).max(),
+        by_user=nw.col("by_user").cast(nw.Int64).sum(),
         timed=_has("time").cast(nw.Int64).sum(),
         clock_timed=(nw.col("time") >= FIRST_CLOCK_TIME).cast(nw.Int64).sum(),
     )
     return {name: int(total or 0) for name, total in totals.collect("pyarrow").rows(named=True)[0].items()}
 
 
-def in_order(events: Frame, gap_minutes: float | None, with_sequence: bool) -> Frame:
-    """The usable events, key by key and click by click. `is_cut` marks one that follows a longer pause."""
-    events = events.filter(*_requirements())
-    order = [name for name in _CLICK_ORDER if with_sequence or name != "sequence"]
+def in_order(events: Frame, gap_minutes: float | None, with_sequence: bool, with_type: bool) -> Frame:
+    """The usable events, key by key and click by click.
+
+    Args:
+        gap_minutes: if given, the column `is_cut` marks each event that follows a user's longer pause.
+        with_sequence: whether `sequence` orders the events of one time, and is kept.
+        with_type: whether `type` is kept.
+    """
+    events = events.filter(*_requirements(), ~nw.col("is_resent"))
+    order = ["time", "sequence"] if with_sequence else ["time"]
+    kept = ["key", "item", *order]
+    if with_type:
+        kept.append("type")
     if gap_minutes is not None:
-        pause = nw.col("time") - nw.col("time").shift(1).over("key", order_by=order)
-        events = events.with_columns(is_cut=(pause > gap_minutes * 60 * MICROSECONDS).fill_null(False))
-    return events.sort("key", *order).select("key", "item", *order[:-1], *["is_cut"] * (gap_minutes is not None))
+        pause = nw.col("time") - nw.col("time").shift(1).over("key", order_by=[*order, "row"])
+        is_long = (pause > gap_minutes * 60 * MICROSECONDS).fill_null(False)
+        events = events.with_columns(is_cut=is_long & nw.col("by_user"))
+        kept.append("is_cut")
+    return events.sort("key", *order, "row").select(kept)

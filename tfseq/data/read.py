@@ -2,41 +2,59 @@
 
 import contextlib
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from tfseq.data import tables, times
-from tfseq.data.columns import choose_columns, log_likeness, named_in, type_column
+from tfseq.data import days, ids, tables, times
+from tfseq.data.columns import HELPERS, choose_columns, log_likeness, named_in
+from tfseq.data.lists import one_row_an_event
 from tfseq.data.nested import literal
-from tfseq.data.settings import LogSettings
+from tfseq.data.settings import ORDER_ONLY, LogSettings
 from tfseq.data.tables import Table
 from tfseq.data.text_files import Wanted
 from tfseq.errors import InputError
 
-_SAMPLED_ROWS = 1000
-_ENTRY = r"""'[^']*'|"[^"]*"|[^\s,\[\]]+"""
-# How databases and programs export a missing value. As an id it would join strangers.
-_MISSING = {"session": ("NULL", "\\N"), "user": ("NULL", "\\N", "null", "NA", "N/A", "NaN", "nan", "None", "undefined")}
+_EVENTS = """CREATE TABLE events (
+    key VARCHAR,  -- the session or the user
+    by_user BOOLEAN,  -- whether it is the user
+    item VARCHAR,
+    sequence DOUBLE,
+    type VARCHAR,  -- in lower case
+    is_resent BOOLEAN,  -- whether its file equals an earlier one
+    time BIGINT,
+    spelt_time VARCHAR)"""
+_TYPE_NUMBERS = 2**31
 
 
 @dataclass
 class Events:
-    """The table `events`: key (session or user), item, sequence, other_type, time and spelt_time, in file order.
-
-    `other_type` is the type of an event that is not wanted.
-    """
+    """The table `events`, in file order, and what was found on the way."""
 
     connection: duckdb.DuckDBPyConnection
     source: str
     files: list[Path] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)  # role: name, as in the first file
     fields: dict[str, bool] = field(default_factory=dict)  # as in `Summary`
-    type_column: str | None = None  # one that is there, and not used
+    type_column: str | None = None  # one that is there, and chooses no events
+    types: list[str] = field(default_factory=list)  # all that occur, the commonest first
     malformed_rows: int = 0
+    is_in_whole_days: bool = False
+    file_rows: list[range] = field(default_factory=list)  # each file's rows of the table
+    fingerprints: dict[range, int] = field(default_factory=dict)  # of those rows, where one was needed
+
+    def rows(self, event_types: Collection[str]) -> duckdb.DuckDBPyRelation:
+        """The table as `prepare` takes it: with `type` as a number, `is_wanted` by its type, and `row`, its place."""
+        is_wanted = "true"
+        if event_types:
+            is_wanted = f"coalesce(type IN ({', '.join(literal(each.lower()) for each in event_types)}), false)"
+        return self.connection.sql(
+            f"""SELECT * EXCLUDE (type), {is_wanted} AS is_wanted, (hash(type) % {_TYPE_NUMBERS})::INTEGER AS type,
+                rowid AS row FROM events"""
+        )
 
 
 @contextlib.contextmanager
@@ -48,94 +66,105 @@ def read_events(source: Any, settings: LogSettings, excluded: Collection[Path], 
         settings.header,
         settings.encoding,
         named=named_in(settings.columns),
+        separator=settings.separator,
     )
     with tables.connect() as connection:
-        connection.execute(
-            """CREATE TABLE events (
-                key VARCHAR, item VARCHAR, sequence DOUBLE, other_type VARCHAR, time BIGINT, spelt_time VARCHAR)"""
-        )
+        connection.execute(_EVENTS)
         events = Events(connection, tables.name_of(source))
         events.files = tables.read_tables(connection, source, wanted, partial(_append, events, settings), excluded)
-        times.read_spelt_times(connection, "events", settings.time_format, "data.time_format", events.source)
+        times.read_spelt_times(connection, "events", settings.time_pattern, "data.time_format", events.source)
+        if settings.time_format != ORDER_ONLY:
+            days.read_numbered_dates(connection, "events", "key")
+        events.is_in_whole_days = days.is_in_whole_days(connection, "events")
+        types = connection.sql("SELECT type FROM events WHERE type IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1")
+        events.types = [name for (name,) in types.fetchall()]
         yield events
 
 
 def _append(events: Events, settings: LogSettings, table: Table) -> None:
-    names, source = table.names, table.source
+    _note_columns(events, table)
+    table = one_row_an_event(table, settings.item_separator)
+    session = table.text("session")
+    user = table.text("user" if "user" in table.names else "owner")
+    if "owner" in table.names and not settings.columns.session and settings.session_scope == "log":
+        _refuse_shared_sessions(table, settings)
+    sequence = f"try_cast({table.column('order')} AS DOUBLE)" if "order" in table.names else "NULL"
+    kind = table.text("type" if "type" in table.names else "any_type")
+    texts = f"{session} AS session, {user} AS visitor, {table.text('item')} AS item"
+    texts += f", {sequence} AS sequence, lower({kind}) AS type"
+    rows = table.timed(texts, "time", _moment(table), settings.time_pattern)
+    rows = rows.project(
+        f"""* REPLACE ({ids.visitor_id("session", settings)} AS session,
+        {ids.visitor_id("visitor", settings)} AS visitor, {ids.item_id("item", settings)} AS item)"""
+    )
+    rows = rows.project(
+        f"""{_key(table, settings)}, session IS NULL AND visitor IS NOT NULL,
+        item, sequence, type, false, time, spelt_time"""
+    )
+
+    first_row = events.file_rows[-1].stop if events.file_rows else 0
+    rows.insert_into("events")
+    [(end,)] = events.connection.execute("SELECT count(*) FROM events").fetchall()
+    ids.settle_items(events.connection, "events", first_row, table.source)
+    _mark_if_resent(events, range(first_row, end))
+    events.file_rows.append(range(first_row, end))
+
+
+def _note_columns(events: Events, table: Table) -> None:
     is_first, own_fields = not events.columns, set(table.fields)
     events.fields = {
         name: events.fields.get(name, is_first) and name in own_fields for name in (*events.fields, *table.fields)
     }
     events.malformed_rows += table.malformed_rows
-    events.columns = events.columns or {role: name for role, name in names.items() if role not in ("owner", "date")}
-    events.type_column = events.type_column or (None if settings.event_types else type_column(table.fields))
-    if ("session" in names) != ("session" in events.columns):
-        raise InputError(f"{source}: only some of the files have a session column. Set data.columns.")
-    table, key_role = _one_row_an_event(table, settings.item_separator), "session" if "session" in names else "user"
-    if "owner" in names:
-        _refuse_shared_sessions(table)
+    events.columns = events.columns or {role: name for role, name in table.names.items() if role not in HELPERS}
+    events.type_column = events.type_column or table.names.get("any_type")
+    if ("session" in table.names) != ("session" in events.columns):
+        raise InputError(f"{table.source}: only some of the files have a session column. Set data.columns.")
+
+
+def _key(table: Table, settings: LogSettings) -> str:
+    """SQL for what joins events, from the columns `session` and `visitor`."""
+    if "session" not in table.names:
+        return "visitor"
+    session = "concat_ws('/', visitor, session)" if settings.session_scope == "user" else "session"
+    # The word keeps the user 7 apart from the session 7.
+    return f"CASE WHEN session IS NULL THEN 'user ' || visitor ELSE {session} END"
+
+
+def _moment(table: Table) -> str:
+    """SQL for the time as text, with its date if that has a column of its own."""
     moment = table.text("time")
-    if "date" in names:
-        is_time_of_day = f"regexp_matches({moment}, '^[0-9]{{1,2}}:')"
-        moment = f"CASE WHEN {is_time_of_day} THEN {table.text('date')} || ' ' || {moment} ELSE {moment} END"
-    sequence = f"try_cast({table.column('order')} AS DOUBLE)" if "order" in names else "NULL"
-    kind = "NULL"
-    if settings.event_types:
-        kind = _unless(f"coalesce(lower({table.text('type')}), '')", [each.lower() for each in settings.event_types])
-    ids = f"{table.text(key_role)} AS key, {table.text('item')} AS item"
-    timed = table.timed(f"{ids}, {sequence} AS sequence, {kind} AS other_type", "time", moment, settings.time_format)
-    key, item = _unless("key", _MISSING[key_role] + settings.missing_ids), _unless("item", settings.missing_ids)
-    [(first_row,)] = events.connection.execute("SELECT count(*) FROM events").fetchall()
-    timed.project(f"* REPLACE ({key} AS key, {item} AS item)").insert_into("events")
-    tables.refuse_unusable_ids(events.connection, "events", first_row, source)
+    if "date" not in table.names:
+        return moment
+    is_time_of_day = f"regexp_matches({moment}, '^[0-9]{{1,2}}:')"
+    return f"CASE WHEN {is_time_of_day} THEN {table.text('date')} || ' ' || {moment} ELSE {moment} END"
 
 
-def _unless(text: str, values: Collection[str]) -> str:
-    return f"CASE WHEN {text} NOT IN ({', '.join(map(literal, values))}) THEN {text} END" if values else text
+def _mark_if_resent(events: Events, rows: range) -> None:
+    """Marks the `rows` of the newest file if an earlier file has the very same events."""
+
+    def fingerprint(file: range) -> int:
+        if file not in events.fingerprints:
+            [(events.fingerprints[file],)] = events.connection.execute(
+                """SELECT sum(hash(key, item, sequence, type, time, spelt_time)) FROM events
+                   WHERE rowid >= $1 AND rowid < $2""",
+                [file.start, file.stop],
+            ).fetchall()
+        return events.fingerprints[file]
+
+    if any(len(earlier) == len(rows) and fingerprint(earlier) == fingerprint(rows) for earlier in events.file_rows):
+        events.connection.execute("UPDATE events SET is_resent = true WHERE rowid >= $1", [rows.start])
 
 
-def _one_row_an_event(table: Table, separator: str | None) -> Table:
-    """Spreads lists over rows. Without a time column, an item's place in its list is its time."""
-    as_lists = {role: _as_list(table, role, separator if role == "item" else None) for role in table.names}
-    table = replace(table, rows=table.rows.project(", ".join(as_lists.values())))
-    if lists := [role for role in table.names if table.kind(role) in tables.LISTS]:
-        lengths = ", ".join(f"coalesce(len({table.column(role)}), 0)" for role in lists)
-        if "item" not in lists or table.rows.filter(f"least({lengths}) != greatest({lengths})").limit(1).fetchall():
-            raise InputError(f"{table.source}: column {table.names[lists[-1]]!r} must hold one value for each item.")
-        spread = [f"unnest({table.column(role)})" if role in lists else table.column(role) for role in table.names]
-        spread += [f"generate_subscripts({table.column('item')}, 1)"] * ("time" not in table.names)
-        names = table.names | {"time": table.names.get("time", "")}
-        table = replace(table, rows=table.rows.project(", ".join(spread)), names=names)
-    for role, name in table.names.items():
-        if table.kind(role) in (*tables.LISTS, "struct", "map") and role not in ("owner", "date"):
-            raise InputError(
-                f"{table.source}: column {name!r} holds nested values. Name one of them in data.columns, "
-                f"such as '{name}.id', or '{name}[].id' in a list."
-            )
-    return table
-
-
-def _as_list(table: Table, role: str, separator: str | None) -> str:
-    """SQL for the column, made a list if its text holds several values."""
-    text = table.text(role)
-    if role in ("item", "time", "type") and table.kind(role) == "varchar":
-        sample = table.rows.project(f"{text} AS text").limit(_SAMPLED_ROWS)
-        # As pandas writes a list or an array.
-        is_list = "bool_and(text LIKE '[%]') AND bool_or(regexp_matches(text, '[, ]'))"
-        if sample.aggregate(is_list).fetchall() == [(True,)]:
-            return f"list_transform(regexp_extract_all({text}, {literal(_ENTRY)}), lambda entry: trim(entry, '\"'''))"
-    if separator and table.kind(role) not in tables.LISTS:
-        return f"list_filter(string_split({text}, {literal(separator)}), lambda id: trim(id) != '')"
-    return table.column(role)
-
-
-def _refuse_shared_sessions(table: Table) -> None:
+def _refuse_shared_sessions(table: Table, settings: LogSettings) -> None:
     """Session numbers that restart for each user would merge strangers. Two users may be one who logged in."""
-    sessions = table.rows.project(f"#1 AS key, {table.column('owner')} AS owner").filter("key IS NOT NULL")
-    sizes = sessions.aggregate("count(*) AS size, count(DISTINCT owner) AS owners", "key")
+    pairs = table.rows.project(f"{table.text('session')} AS key, {table.text('owner')} AS owner")
+    pairs = pairs.aggregate("key, owner, count(*) AS size", "key, owner")
+    key, owner = ids.visitor_id("key", settings), ids.visitor_id("owner", settings)
+    pairs = pairs.project(f"{key} AS key, {owner} AS owner, size")
+    sizes = pairs.filter("key IS NOT NULL").aggregate("sum(size) AS size, count(owner) AS owners", "key")
     if sizes.aggregate("sum(size) FILTER (owners > 2) > sum(size) / 2").fetchall() == [(True,)]:
         raise InputError(
             f"{table.source}: the values of {table.names['session']!r} are shared between users. Set "
-            f"data.columns.user to {table.names['owner']!r} to cut each user's events at pauses, or "
-            "data.columns.session to take them as they are."
+            "data.session_scope to user if each user has their own, or data.columns.session to take them as they are."
         )

@@ -6,7 +6,9 @@ from pydantic import BeforeValidator, Field, PositiveFloat
 
 from tfseq.settings import Settings
 
+ORDER_ONLY = "order"
 _HAS_A_DAY = "%-?[djcx]"
+Encoding = Literal["utf-8", "utf-16", "cp1252", "latin-1"]
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)]
 
 
@@ -16,7 +18,7 @@ class Columns(Settings):
     session: str | None = None
     """Events that share this value are one session."""
     user: str | None = None
-    """Used when there is no session column: each user's events are cut into sessions at a gap."""
+    """Used where there is no session: each user's events are cut into sessions at a gap."""
     item: str | None = None
     """What was clicked."""
     time: str | None = None
@@ -24,7 +26,7 @@ class Columns(Settings):
     order: str | None = None
     """A number that orders events of the same time. Without it, the order of the rows does."""
     type: str | None = None
-    """The kind of event. It is read only for `event_types`."""
+    """The kind of event, for `event_types`."""
 
 
 class LogSettings(Settings):
@@ -32,24 +34,35 @@ class LogSettings(Settings):
     """Which column is which."""
     header: tuple[str, ...] | None = None
     """The column names of a text file that has no header line."""
-    encoding: Literal["utf-8", "utf-16", "cp1252", "latin-1"] = "utf-8"
+    separator: str | None = Field(default=None, pattern=r"^[\x01-\x09!#-~]{1,4}$")
+    """One to four ASCII characters between the fields of text files. The usual separators need no setting."""
+    encoding: Encoding = "utf-8"
     """Of text files."""
-    time_format: str | None = Field(default=None, pattern=_HAS_A_DAY)
-    """A strptime pattern with a day in it, such as `%d/%m/%Y %H:%M`, for times that can be read in two ways."""
+    time_format: str | None = Field(default=None, pattern=f"{_HAS_A_DAY}|^{ORDER_ONLY}$")
+    """A strptime pattern with a day in it, such as `%d/%m/%Y %H:%M`. Or `order`, if small numbers are no dates."""
     session_gap_minutes: PositiveFloat = 30.0
     """A longer pause starts a new session, when the log has users and no sessions."""
+    session_scope: Literal["log", "user"] = "log"
+    """Where a session's id is unique. With `user`, two users' sessions of one id stay apart."""
     max_unreadable_share: float = Field(default=0.05, ge=0, le=1)
     """A log is refused if more of its rows than this are malformed or have an unreadable time."""
     event_types: Texts = ()
     """Only events of these types count, whatever their case. Left out, all do."""
     missing_ids: Texts = ()
     """Values that stand for no session, user or item, such as `0` for an anonymous reader."""
+    real_ids: Texts = ()
+    """Ids that only look like a missing value, such as an item named `None`."""
     item_separator: str | None = Field(default=None, min_length=1)
     """Divides an item field that holds several ids, oldest first. The log then needs no time."""
     max_session_clicks: int = Field(default=10_000, ge=2)
     """A longer session, or history of reads, is taken for a robot's and dropped."""
     engine: Literal["duckdb", "spark"] = "duckdb"
     """What filters the events, cuts sessions and sorts them."""
+
+    @property
+    def time_pattern(self) -> str | None:
+        """The `time_format`, if it is a strptime pattern."""
+        return None if self.time_format == ORDER_ONLY else self.time_format
 
 
 class ArticleColumns(Settings):
@@ -72,6 +85,8 @@ class NewsSettings(LogSettings):
     """Which column of the article file is which."""
     article_header: tuple[str, ...] | None = None
     """The column names of an article file that has no header line."""
+    article_encoding: Encoding | None = None
+    """Of the article file, if it differs from `encoding`."""
     published_format: str | None = Field(default=None, pattern=_HAS_A_DAY)
     """As `time_format`, for the articles' publication times."""
     live_hours: PositiveFloat | None = None

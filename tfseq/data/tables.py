@@ -12,11 +12,11 @@ from typing import Any
 import duckdb
 
 from tfseq import remote
-from tfseq.data import files, nested, text_files, times
+from tfseq.data import files, ids, nested, text_files, times
+from tfseq.data.columns import is_among
 from tfseq.data.text_files import Wanted
 from tfseq.errors import InputError
 
-MAX_ID_CHARACTERS = 4096
 LISTS = ("list", "array")
 # Past this DuckDB works through temporary files, which leaves the memory to the model.
 _MEMORY_LIMIT = "1500MB"
@@ -32,6 +32,7 @@ class Table:
     source: str
     fields: list[str]  # the names of all columns, wanted or not
     malformed_rows: int = 0
+    absent: frozenset[str] = frozenset()  # the names that the user gave, and that no JSON record has
 
     def column(self, role: str) -> str:
         return f"#{list(self.names).index(role) + 1}"
@@ -50,17 +51,32 @@ class Table:
             return f"CASE {whole} WHEN NOT isnan({column}) THEN {column}::VARCHAR END"
         return f"trimmed({column}::VARCHAR)"
 
+    def refuse_nested(self, role: str, section: str) -> None:
+        """Raises if that column holds lists or records. `section` is the setting that names the columns."""
+        name = self.names[role]
+        if self.kind(role) in (*LISTS, "struct", "map"):
+            raise InputError(
+                f"{self.source}: column {name!r} holds nested values. Name one of them in {section}, "
+                f"such as '{name}.id', or '{name}[].id' in a list."
+            )
+
     def timed(self, columns: str, role: str, text: str, time_format: str | None) -> duckdb.DuckDBPyRelation:
         """`columns`, then `time`, then `spelt_time` where that is left for `times.read_spelt_times`."""
         time, spelt_time = "text_time(moment, stamp, number)", "CASE WHEN time IS NULL THEN moment END"
         readings = "plain_stamp(moment) AS stamp, CASE WHEN stamp IS NULL THEN try_cast(moment AS DOUBLE) END AS number"
         if role in self.names and self.kind(role).startswith(("timestamp", "date")):
-            text, time, spelt_time = f"{self.column(role)}::TIMESTAMPTZ", "within_range(epoch_us(moment))", "NULL"
+            text, time, spelt_time = (
+                f"{self.column(role)}::TIMESTAMPTZ",
+                "within_range(epoch_us(moment))",
+                "NULL::VARCHAR",
+            )
             readings = "NULL AS stamp, NULL AS number"
         elif time_format:
             time = "NULL::BIGINT"
         timed = self.rows.project(f"{columns}, {text} AS moment").project(f"*, {readings}")
-        return timed.project(f"*, {time} AS time").project(f"* EXCLUDE (moment, stamp, number), {spelt_time}")
+        return timed.project(f"*, {time} AS time").project(
+            f"* EXCLUDE (moment, stamp, number), {spelt_time} AS spelt_time"
+        )
 
 
 @contextlib.contextmanager
@@ -69,7 +85,7 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
         tempfile.TemporaryDirectory(prefix="tfseq-") as scratch,
         duckdb.connect(config={"temp_directory": scratch, "memory_limit": _MEMORY_LIMIT}) as connection,
     ):
-        connection.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {times.MACROS}")
+        connection.execute(f"SET TimeZone = 'UTC'; SET enable_progress_bar = false; {times.MACROS}{ids.MACROS}")
         # Most text is ASCII with no space around it, and `trim` looks at every character.
         connection.execute(
             """CREATE MACRO trimmed(text) AS CASE
@@ -99,19 +115,25 @@ def read_tables(
         take(_chosen(connection.table("frame"), wanted, name_of(source)))
         return []
     paths = files.find_files(remote.located(source), excluded)
+    absent, fields = set(wanted.named), []
     with tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
         for path in paths:
             try:
                 with remote.downloaded(path) as local:
                     if table := _open(connection, local, Path(scratch, "copy"), wanted, str(path)):
                         take(table)
+                        absent &= table.absent
+                        fields = table.fields
                 connection.execute("DROP TABLE IF EXISTS text_rows")
             except UnicodeError as error:
-                advice = "Save it as CSV in UTF-8, or set data.encoding"
+                advice = f"Save it as CSV in UTF-8, or set {wanted.encoding_setting}"
                 raise InputError(f"{path}: this is neither Parquet nor {wanted.encoding} text. {advice}.") from error
             except (*files.READ_FAILURES, duckdb.IOException, duckdb.InvalidInputException) as error:
                 cause = str(error).partition("\n")[0]
                 raise InputError(f"{path}: cannot be read ({cause}). Check that the file is whole.") from error
+    if absent and fields:
+        # One file may lack a field. If all do, this raises with the names that there are.
+        wanted.choose(fields, name_of(source))
     return paths
 
 
@@ -143,10 +165,20 @@ def _open_json(connection: duckdb.DuckDBPyConnection, copy: Path, layout: str, w
     if not (fields := nested.fields_of_records((record for (record,) in sample), source)):
         raise InputError(f"{source}: it starts as JSON does, and no line is a JSON record. Give one record a line.")
     [(malformed,)] = records.aggregate("count(*) FILTER (json IS NULL)").fetchall()
-    names, chosen = [field.name for field in fields], _choose(fields, wanted, source)
+    names = [field.name for field in fields]
+    unsampled = [name for name in wanted.named if not is_among(name, names)]
+    chosen = _choose(fields + [nested.Field(name, 0, nested.keys_of(name)) for name in unsampled], wanted, source)
     table = _table(records.filter("json IS NOT NULL"), chosen, source, names, malformed)
     table.rows.project(", ".join(f"#{place + 1} AS column{place}" for place in range(len(chosen)))).create("text_rows")
-    return replace(table, rows=connection.table("text_rows"))
+    table = replace(table, rows=connection.table("text_rows"))
+    absent = {name for role, name in table.names.items() if name in unsampled and not _has_a_value(table, role)}
+    return replace(table, absent=frozenset(absent))
+
+
+def _has_a_value(table: Table, role: str) -> bool:
+    column = table.column(role)
+    has_one = f"list_count({column}) > 0" if table.kind(role) in LISTS else f"{column} IS NOT NULL"
+    return bool(table.rows.filter(has_one).limit(1).fetchall())
 
 
 def _chosen(rows: duckdb.DuckDBPyRelation, wanted: Wanted, source: str) -> Table:
@@ -163,15 +195,3 @@ def _table(
 ) -> Table:
     chosen = rows.project(", ".join(field.sql(f"#{field.place + 1}") for field in fields.values()))
     return Table(chosen, {role: field.name for role, field in fields.items()}, source, list(names), malformed)
-
-
-def refuse_unusable_ids(connection: duckdb.DuckDBPyConnection, table: str, first_row: int, source: str) -> None:
-    """Checks the column `item` of a table of ours."""
-    for (item,) in connection.execute(
-        f"SELECT item FROM {table} WHERE rowid >= $1 AND (contains(item, chr(9)) OR length(item) > $2) LIMIT 1",
-        [first_row, MAX_ID_CHARACTERS],
-    ).fetchall():
-        cause = "holds a tab, which separates ids in requests"
-        if len(item) > MAX_ID_CHARACTERS:
-            cause = f"is longer than {MAX_ID_CHARACTERS:,} characters"
-        raise InputError(f"{source}: the item id {item[:60]!r} {cause}. Change that id.")

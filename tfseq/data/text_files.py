@@ -11,10 +11,15 @@ from typing import NamedTuple
 import duckdb
 
 from tfseq.data.files import open_bytes
+from tfseq.data.nested import fields_of_columns
 from tfseq.errors import InputError
 
 MAX_LINE_BYTES = 2_000_000
-_SEPARATORS = "\t,;| "
+_SEPARATORS = ("\t", ",", ";", "::", "|", " ")
+# Files with these separators often have no quoting.
+_UNQUOTED_SEPARATORS = ("\t", "::")
+# Inside a quoted field of a table, a key would start with two quotes.
+_START_OF_JSON = re.compile(r'^ *(\[\s*)?\{\s*"(?!"\w)', re.MULTILINE)
 _HEADER_SEARCH_CHARACTERS = 65_536
 _HEADER_SEARCH_LINES = 100
 
@@ -36,6 +41,11 @@ class Wanted:
     encoding: str
     named: Sequence[str] = ()  # by the user, who may name a value inside a column
     may_be_a_list: bool = False  # of one value a line, with or without a header
+    separator: str | None = None  # that is tried before the usual ones
+    encoding_setting: str = "data.encoding"
+
+    def likeness_of(self, layout: Layout) -> float:
+        return self.likeness([field.name for field in fields_of_columns(layout.names, self.named)])
 
 
 def copy_rows(path: Path, copy: Path, wanted: Wanted, source: str) -> Layout | str | None:
@@ -50,12 +60,12 @@ def copy_rows(path: Path, copy: Path, wanted: Wanted, source: str) -> Layout | s
         start = text.read(_HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff")
         if not start.strip():
             return None
-        lines, opening = start.split("\n"), re.search(r'^ *(\[\s*)?\{\s*"', start, re.MULTILINE)
+        lines, opening = start.split("\n"), _START_OF_JSON.search(start)
         delimited = _find_layout(lines[:_HEADER_SEARCH_LINES], wanted)
         layout: Layout | str = delimited
         skipped, json_line = delimited.lines_above_rows, start.count("\n", 0, opening.start() if opening else 0)
         # JSON may lie inside a table's field, but only below its header.
-        if opening and not wanted.header and (json_line < skipped or wanted.likeness(delimited.names) < 1):
+        if opening and not wanted.header and (json_line < skipped or wanted.likeness_of(delimited) < 1):
             layout, skipped = "array" if opening[1] else "newline_delimited", json_line
         rows.write("\n".join(lines[skipped:]))
         line = len(lines)
@@ -73,21 +83,28 @@ def _find_layout(lines: list[str], wanted: Wanted) -> Layout:
 
     DuckDB's sniffer can skip a title or pass over malformed rows, but not both.
     """
+    separators = (wanted.separator, *_SEPARATORS) if wanted.separator else _SEPARATORS
     layouts = [
-        Layout([name.strip() for name in next(csv.reader([line], delimiter=separator))], separator, number)
+        Layout(_split(line, separator), separator, number)
         for number, line in enumerate(lines, 1)
-        for separator in _SEPARATORS
+        for separator in dict.fromkeys(separators)
     ]
     if wanted.may_be_a_list:
         return _layout_of_a_list(layouts, wanted)
     if header := wanted.header:
-        return Layout(header, max(layouts, key=lambda layout: len(layout.names) == len(header)).separator, 0)
+        fitting = [layout.separator for layout in layouts if len(layout.names) == len(header)]
+        return Layout(header, max(separators, key=fitting.count), 0)
 
     def merit(layout: Layout) -> tuple[bool, bool, bool, float]:
-        likeness, is_split = wanted.likeness(layout.names), len(layout.names) > 1
+        likeness, is_split = wanted.likeness_of(layout), len(layout.names) > 1
         return likeness == 1, is_split and layout.separator != " ", likeness == 1 and is_split, likeness
 
     return next((layout for layout in layouts if merit(layout) == (1, 1, 1, 1)), None) or max(layouts, key=merit)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    fields = next(csv.reader([line], delimiter=separator)) if len(separator) == 1 else line.split(separator)
+    return [field.strip() for field in fields]
 
 
 def _layout_of_a_list(layouts: list[Layout], wanted: Wanted) -> Layout:
@@ -104,8 +121,8 @@ def load_rows(
 ) -> int:
     """Loads these columns, as text, into the table `text_rows`. Returns the count of malformed rows."""
     loaded = _load(connection, copy, layout, places, '"')
-    # Tab-separated files often have no quoting. There, quotes that do not close or that join whole rows are text.
-    if layout.separator == "\t" and (loaded.open_quote or loaded.overlong or _has_a_quote(copy)):
+    # Where there may be no quoting, quotes that do not close or that join whole rows are text.
+    if layout.separator in _UNQUOTED_SEPARATORS and (loaded.open_quote or loaded.overlong or _has_a_quote(copy)):
         plain = _load(connection, copy, layout, places, "")
         joins_rows = loaded.rows < plain.rows and plain.malformed <= loaded.malformed
         is_plain = loaded.open_quote or loaded.overlong or joins_rows

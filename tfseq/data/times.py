@@ -25,7 +25,8 @@ CREATE MACRO plain_stamp(text) AS CASE WHEN text LIKE '____-__-_____:__:__' OR t
 CREATE MACRO text_time(text, stamp, number) AS coalesce(
     CASE WHEN abs(stamp) < 9e15 THEN stamp END,
     number_time(number),
-    CASE WHEN regexp_matches(text, '^\\d{4}[-/]') THEN moment_time(try_cast(text AS TIMESTAMPTZ)) END);
+    CASE WHEN regexp_matches(text, '^\\d{4}[-/]') THEN moment_time(try_cast(text AS TIMESTAMPTZ)) END,
+    CASE WHEN regexp_full_match(text, '\\d{4,},\\d+') THEN number_time(replace(text, ',', '.')::DOUBLE) END);
 """
 
 _CLOCKS = [""] + [
@@ -39,10 +40,11 @@ _CLEAR_DATES = [
     *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
     *(f"%d.%m.{year}" for year in _YEARS),
     *(f"%d{mark}{month}{mark}{year}" for mark in " -" for month in ("%b", "%B") for year in _YEARS),
-    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%a, %d %b %Y"),
+    *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%a, %d %b %Y", "%Y%m%d"),
 ]
 _DAY_FIRST_DATES = [f"%d{mark}%m{mark}{year}" for mark in "/-" for year in _YEARS]
-_CLEAR_FORMATS = [date + clock for date in _CLEAR_DATES for clock in _CLOCKS] + ["%Y%m%d%H%M%S", "%Y%m%d%H%M"]
+_COMPACT_FORMATS = ["%Y%m%d%H%M%S", "%Y%m%d%H%M", "%Y%m%dT%H%M%S", "%Y%m%dT%H%M%SZ"]
+_CLEAR_FORMATS = [date + clock for date in _CLEAR_DATES for clock in _CLOCKS] + _COMPACT_FORMATS
 _DAY_FIRST_FORMATS = [date + clock for date in _DAY_FIRST_DATES for clock in _CLOCKS]
 
 

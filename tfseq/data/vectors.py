@@ -13,6 +13,7 @@ from tfseq import remote
 from tfseq.data import files, tables
 from tfseq.data.articles import Articles
 from tfseq.data.columns import article_likeness, choose_article_columns
+from tfseq.data.ids import settle_items
 from tfseq.data.settings import NewsSettings
 from tfseq.data.tables import Table
 from tfseq.data.text_files import Wanted
@@ -34,10 +35,12 @@ def with_vectors(articles: Articles, source: Any, settings: NewsSettings) -> Art
     size = int(np.bincount(sizes).argmax())
     if not 0 < size <= MAX_VECTOR_SIZE:
         raise InputError(f"{name}: beside its id, a row must hold a vector of 1 to {MAX_VECTOR_SIZE:,} numbers.")
-    for row in np.flatnonzero(sizes != size)[:1]:
+    if (sizes != size).any():
+        row = int(np.argmax(sizes != size))
         raise InputError(f"{name}: the vector of {ids[row].as_py()!r} has size {sizes[row]}, and most have {size}.")
     vectors = lists.flatten().to_numpy(zero_copy_only=False).astype(np.float32).reshape(-1, size)
-    for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1))[:1]:
+    if not (is_finite := np.isfinite(vectors).all(axis=1)).all():
+        row = int(np.argmin(is_finite))
         raise InputError(
             f"{name}: the vector of {ids[row].as_py()!r} holds something that is not a finite number. "
             "Every column but the id must be one."
@@ -61,9 +64,10 @@ def _read_tables(source: Any, settings: NewsSettings) -> pa.Table:
         # A column without a name is the index that pandas writes.
         return chosen | {str(place): place for place, name in enumerate(names) if name and place != chosen["id"]}
 
-    wanted = Wanted(choose, partial(article_likeness, wanted=settings.article_columns), None, settings.encoding)
+    likeness = partial(article_likeness, wanted=settings.article_columns)
+    wanted = Wanted(choose, likeness, None, settings.encoding, separator=settings.separator)
     with tables.connect() as connection:
-        connection.execute("CREATE TABLE vectors (id VARCHAR, vector FLOAT[])")
+        connection.execute("CREATE TABLE vectors (item VARCHAR, vector FLOAT[])")
 
         def append(table: Table) -> None:
             if table.malformed_rows:
@@ -79,7 +83,9 @@ def _read_tables(source: Any, settings: NewsSettings) -> pa.Table:
             vector = f"[{', '.join(f'try_cast({number} AS FLOAT)' for number in numbers)}]"
             if len(lists) == 1 or len(roles) == 1:
                 vector = f"try_cast({table.column((lists or roles)[0])} AS FLOAT[])"
+            [(first_row,)] = connection.execute("SELECT count(*) FROM vectors").fetchall()
             table.rows.project(f"{table.text('id')} AS id, {vector}").filter("id IS NOT NULL").insert_into("vectors")
+            settle_items(connection, "vectors", first_row, table.source)
 
         tables.read_tables(connection, source, wanted, append)
-        return connection.table("vectors").to_arrow_table()
+        return connection.sql("SELECT item AS id, vector FROM vectors").to_arrow_table()

@@ -5,14 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from tfseq.config import Config
 from tfseq.data.articles import Articles, load_articles
 from tfseq.data.files import find_files
 from tfseq.data.load import load_log
-from tfseq.data.log import Log, Summary
+from tfseq.data.log import CatalogueSummary, Log, Summary
 from tfseq.data.merging import Newest
 from tfseq.data.news import News, load_catalogue
-from tfseq.data.settings import NewsSettings
+from tfseq.data.settings import ArticleColumns, NewsSettings
+from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import NoEventsError
 
 
@@ -30,7 +33,23 @@ def load_events(config: Config) -> Log:
 def summarise(config: Config) -> Summary:
     """What the config's log, and any articles, are read as."""
     log = load_events(config)
-    return as_news(config, log, load_config_articles(config))[1] if config.model.reads_news else log.summary
+    if not config.model.reads_news:
+        return log.summary
+    catalogue = load_config_articles(config)
+    _, summary = as_news(config, log, catalogue)
+    articles, reads = catalogue.articles, log.all_sessions
+    is_covered = indices_in(articles.ids, reads.ids.take(np.unique(reads.items))) != UNKNOWN
+    about_articles = CatalogueSummary(
+        articles=len(articles),
+        columns=articles.columns,
+        unused_columns=list(articles.unused_columns),
+        log_items=len(is_covered),
+        covered_items=int(is_covered.sum()),
+    )
+    notes = summary.notes + articles.notes()
+    if lacking := [role for role in ArticleColumns.model_fields if role not in articles.columns]:
+        notes.append(f"the articles have no column for {', '.join(lacking)}; data.article_columns names any")
+    return replace(summary, catalogue=about_articles, notes=notes)
 
 
 def load_newest(config: Config, articles: Path | None, vectors: Path | None, events: Path | None) -> Newest:

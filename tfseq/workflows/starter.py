@@ -21,6 +21,7 @@ _COMMENTS = {
     "recipe": "default; paper-2016 or paper-2018 for gru4rec; original for rare. Other model settings override it.",
     "events": "A file, folder or glob. Paths are relative to this config.",
     "articles": "One row an article: an id, and any of title, text, category and publication time.",
+    "article_columns": "Names for id, title, text, category or published, where the usual ones do not find them.",
     "columns": "As found in the log. With `user` and no `session`, gru4rec cuts sessions at a pause.",
     "event_types": "Only these count, such as [view]. With none, all do.",
     "test_events": "Sessions for the final figures, never trained or tuned on.",
@@ -39,7 +40,7 @@ def starter_config(
         "model": {"type": model, "recipe": "default"},
         "data": {
             "events": from_config(log),
-            **({"articles": from_config(articles)} if articles else {}),
+            **({"articles": from_config(articles), "article_columns": {}} if articles else {}),
             "columns": {role: name for role, name in summary.columns.items() if role in Columns.model_fields},
             "event_types": [],
             "test_events": None,
