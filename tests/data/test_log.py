@@ -71,7 +71,7 @@ def test_counters_that_restart_hold_out_each_users_last_clicks():
     )
     train, validation = log.split()
     assert sorted(lists(train)) == [["a0", "a1", "a2"], ["b0", "b1"], ["c0", "c1"]]
-    assert validation.ids.take(validation.items[validation.target_events()]).to_pylist() == ["a3", "c2"]
+    assert sorted(validation.ids.take(validation.items[validation.target_events()]).to_pylist()) == ["a3", "c2"]
 
 
 @pytest.mark.parametrize("rows", [[(1, "a", EPOCH), (1, "b", EPOCH)], [(1, "a", EPOCH), (2, "b", EPOCH + 9)]])

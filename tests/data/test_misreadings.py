@@ -80,6 +80,11 @@ def test_floats_in_a_catalogue_and_a_block_list(tmp_path):
     assert read_ids(saved(tmp_path, "101.0\n"), LogSettings()) == {"101", "101.0"}
 
 
+def test_a_block_list_whose_id_column_is_empty_lifts_no_block(tmp_path):
+    with pytest.raises(InputError, match="'sku' is empty"):
+        read_ids(saved(tmp_path, "sku,reason\n,recalled\n"), LogSettings())
+
+
 def test_decimals_that_are_names_stay_and_rounded_ids_are_refused():
     versions = ["1.0", "1.1", "1.10"]
     assert lists(read_log(clean()[:3].assign(item=versions))) == [versions]

@@ -143,7 +143,7 @@ def test_every_dropped_row_is_counted_by_reason(tmp_path):
         "s1,a",
         "s1,a,1,2",
         text().splitlines()[1],
-        "s3,a,1800000000",
+        "s3,a,1705150000",
     ]
     log = read(tmp_path, text() + "\n".join(extra), max_unreadable_share=0.5)
     once = ["no_session", "no_item", "no_time", "unreadable_time", "duplicate", "single_click_session"]
@@ -226,7 +226,9 @@ def test_a_list_that_pandas_wrote_is_a_list(tmp_path, items):
 
 
 def test_an_unused_type_column_and_a_mostly_empty_one_are_pointed_out(tmp_path):
-    types, users = read(tmp_path, "userId,item,time,event\nu,a,1,view\n,a,2,view\n,a,3,cart\n").summary.notes
+    types, users = read(
+        tmp_path, "userId,item,time,event\nu,a,1,view\nu,b,2,view\n,a,2,view\n,a,3,cart\n,a,4,cart\n"
+    ).summary.notes
     assert ("'event'" in types, "no session in 'userId'" in users) == (True, True)
 
 

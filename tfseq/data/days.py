@@ -35,6 +35,8 @@ def read_numbered_dates(connection: duckdb.DuckDBPyConnection, table: str, key: 
         key: the column of sessions, or None if the times cannot be a counter.
     """
     small = f"{table} WHERE {_IS_SMALL}"
+    if not connection.execute(f"SELECT 1 FROM {small} LIMIT 1").fetchall():
+        return
     [(digit_share, serial_share)] = connection.execute(
         f"SELECT count({_FROM_DIGITS}) / count(*), count({_FROM_SERIAL}) / count(*) FROM {small}"
     ).fetchall()

@@ -32,22 +32,25 @@ def item_id(text: str, settings: LogSettings) -> str:
 
 
 def visitor_id(text: str, settings: LogSettings) -> str:
-    """The same for a session or a user. No request names these, so `7.0` is always `7`."""
-    return _unless(f"whole_number({text})", PLACEHOLDERS + _PLACEHOLDERS_OF_VISITORS, settings)
+    """The same for a session or a user."""
+    return _unless(text, PLACEHOLDERS + _PLACEHOLDERS_OF_VISITORS, settings)
 
 
 def _unless(text: str, placeholders: Collection[str], settings: LogSettings) -> str:
-    missing = (set(placeholders) - set(settings.real_ids)) | set(settings.missing_ids)
-    as_floats = {f"{value}.0" for value in missing if value.lstrip("-").isdigit()}
-    if not missing:
-        return text
-    return f"CASE WHEN {text} NOT IN ({', '.join(map(literal, sorted(missing | as_floats)))}) THEN {text} END"
+    missing = {*placeholders, *settings.missing_ids} - set(settings.real_ids)
+    missing |= {f"{value}.0" for value in missing if value.lstrip("-").isdigit()}
+    joined = literal("\t".join(sorted(missing)))
+    lookup = f"WHEN NOT list_contains(string_split({joined}, chr(9)), {text}) THEN {text}"
+    if any("1" <= value < ":" for value in missing):
+        return f"CASE {lookup} END"
+    # Many ids start with a digit from 1 to 9, and need no look-up.
+    return f"CASE WHEN {text} >= '1' AND {text} < ':' THEN {text} {lookup} END"
 
 
 def settle_items(connection: duckdb.DuckDBPyConnection, table: str, first_row: int, source: str) -> None:
     """Mends and checks the column `item` of a table of ours, whose rows from `first_row` on are those of `source`."""
     rows = f"{table} WHERE rowid >= {first_row}"
-    is_float = "item != whole_number(item)"
+    is_float = "contains(item, '.') AND item != whole_number(item)"
     if connection.execute(f"SELECT 1 FROM {rows} AND {is_float} LIMIT 1").fetchall():
         # One missing id makes pandas write a whole column as floats.
         is_number = r"regexp_full_match(item, '(0|[1-9]\d*)(\.0+)?')"

@@ -76,32 +76,18 @@ def read_events(source: Any, settings: LogSettings, excluded: Collection[Path], 
         if settings.time_format != ORDER_ONLY:
             days.read_numbered_dates(connection, "events", "key")
         events.is_in_whole_days = days.is_in_whole_days(connection, "events")
-        types = connection.sql("SELECT type FROM events WHERE type IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1")
-        events.types = [name for (name,) in types.fetchall()]
+        if events.type_column or settings.event_types:
+            types = connection.sql("SELECT type FROM events GROUP BY type ORDER BY count(*) DESC, type").fetchall()
+            events.types = [name for (name,) in types if name]
         yield events
 
 
 def _append(events: Events, settings: LogSettings, table: Table) -> None:
     _note_columns(events, table)
     table = one_row_an_event(table, settings.item_separator)
-    session = table.text("session")
-    user = table.text("user" if "user" in table.names else "owner")
     if "owner" in table.names and not settings.columns.session and settings.session_scope == "log":
         _refuse_shared_sessions(table, settings)
-    sequence = f"try_cast({table.column('order')} AS DOUBLE)" if "order" in table.names else "NULL"
-    kind = table.text("type" if "type" in table.names else "any_type")
-    texts = f"{session} AS session, {user} AS visitor, {table.text('item')} AS item"
-    texts += f", {sequence} AS sequence, lower({kind}) AS type"
-    rows = table.timed(texts, "time", _moment(table), settings.time_pattern)
-    rows = rows.project(
-        f"""* REPLACE ({ids.visitor_id("session", settings)} AS session,
-        {ids.visitor_id("visitor", settings)} AS visitor, {ids.item_id("item", settings)} AS item)"""
-    )
-    rows = rows.project(
-        f"""{_key(table, settings)}, session IS NULL AND visitor IS NOT NULL,
-        item, sequence, type, false, time, spelt_time"""
-    )
-
+    rows = _as_events(table, settings)
     first_row = events.file_rows[-1].stop if events.file_rows else 0
     rows.insert_into("events")
     [(end,)] = events.connection.execute("SELECT count(*) FROM events").fetchall()
@@ -122,13 +108,26 @@ def _note_columns(events: Events, table: Table) -> None:
         raise InputError(f"{table.source}: only some of the files have a session column. Set data.columns.")
 
 
-def _key(table: Table, settings: LogSettings) -> str:
-    """SQL for what joins events, from the columns `session` and `visitor`."""
-    if "session" not in table.names:
-        return "visitor"
-    session = "concat_ws('/', visitor, session)" if settings.session_scope == "user" else "session"
-    # The word keeps the user 7 apart from the session 7.
-    return f"CASE WHEN session IS NULL THEN 'user ' || visitor ELSE {session} END"
+def _as_events(table: Table, settings: LogSettings) -> duckdb.DuckDBPyRelation:
+    """Its rows, with the columns of the table `events`."""
+    user = table.text("user" if "user" in table.names else "owner")
+    sequence = f"try_cast({table.column('order')} AS DOUBLE)" if "order" in table.names else "NULL"
+    kind = table.text("type" if "type" in table.names else "any_type")
+    texts = f"""{table.text("session")} AS session, {user} AS visitor, {table.text("item")} AS item,
+        {sequence} AS sequence, lower({kind}) AS type"""
+    rows = table.timed(texts, "time", _moment(table), settings.time_pattern)
+    # No request names a session or a user, so there `7.0` can always be `7`.
+    rows = rows.project("* REPLACE (whole_number(session) AS session, whole_number(visitor) AS visitor)")
+    session, visitor = ids.visitor_id("session", settings), ids.visitor_id("visitor", settings)
+    rows = rows.project(f"* REPLACE ({session} AS session, {visitor} AS visitor)")
+
+    key = "visitor"
+    if "session" in table.names:
+        scoped = "concat_ws('/', visitor, session)" if settings.session_scope == "user" else "session"
+        # The word keeps the user 7 apart from the session 7.
+        key = f"CASE WHEN session IS NULL THEN 'user ' || visitor ELSE {scoped} END"
+    by_user = "session IS NULL AND visitor IS NOT NULL"
+    return rows.project(f"{key}, {by_user}, {ids.item_id('item', settings)}, sequence, type, false, time, spelt_time")
 
 
 def _moment(table: Table) -> str:
@@ -159,11 +158,16 @@ def _mark_if_resent(events: Events, rows: range) -> None:
 def _refuse_shared_sessions(table: Table, settings: LogSettings) -> None:
     """Session numbers that restart for each user would merge strangers. Two users may be one who logged in."""
     pairs = table.rows.project(f"{table.text('session')} AS key, {table.text('owner')} AS owner")
-    pairs = pairs.aggregate("key, owner, count(*) AS size", "key, owner")
-    key, owner = ids.visitor_id("key", settings), ids.visitor_id("owner", settings)
-    pairs = pairs.project(f"{key} AS key, {owner} AS owner, size")
-    sizes = pairs.filter("key IS NOT NULL").aggregate("sum(size) AS size, count(owner) AS owners", "key")
-    if sizes.aggregate("sum(size) FILTER (owners > 2) > sum(size) / 2").fetchall() == [(True,)]:
+    pairs = pairs.filter(f"{ids.visitor_id('key', settings)} IS NOT NULL")
+
+    def holds_for_most_rows(condition: str) -> bool:
+        sessions = pairs.aggregate(f"count(*) AS size, {condition} AS holds", "hash(key)")
+        return sessions.aggregate("sum(size) FILTER (holds) > sum(size) / 2").fetchall() == [(True,)]
+
+    # The first test is the cheap one, and clears most logs.
+    has_two_users = "min(hash(owner)) != max(hash(owner))"
+    has_three_users = f"count(DISTINCT {ids.visitor_id('owner', settings)}) > 2"
+    if holds_for_most_rows(has_two_users) and holds_for_most_rows(has_three_users):
         raise InputError(
             f"{table.source}: the values of {table.names['session']!r} are shared between users. Set "
             "data.session_scope to user if each user has their own, or data.columns.session to take them as they are."
