@@ -5,6 +5,6 @@ model:
 data:
   events: interactions.csv
   columns: {user: USER_ID, item: ITEM_ID, time: TIMESTAMP}
-  # Of the e-commerce schema; for video the category is GENRES. Remove a column that your schema lacks.
-  article_columns: {id: ITEM_ID, category: CATEGORY_L1, published: CREATION_TIMESTAMP}
+  # Of the e-commerce schema; for video the category is GENRES. Rename or remove what your schema lacks.
+  article_columns: {id: ITEM_ID, text: PRODUCT_DESCRIPTION, category: CATEGORY_L1, published: CREATION_TIMESTAMP}
 output: ../runs/personalize

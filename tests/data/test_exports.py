@@ -91,7 +91,7 @@ EXPORTS = [
 WITH_ITEMS = {
     "personalize": {
         "interactions.csv": table("USER_ID,ITEM_ID,TIMESTAMP,EVENT_TYPE\n", "{},{},{},View\n"),
-        "items.csv": f"ITEM_ID,PRICE,CATEGORY_L1,CREATION_TIMESTAMP,DESCRIPTION\n1,2,a,{T},Café\n2,2,b,{T},\n".encode(),
+        "items.csv": f"ITEM_ID,CATEGORY_L1,CREATION_TIMESTAMP,PRODUCT_DESCRIPTION\n1,a,{T},A\n2,b,{T},".encode(),
     },
     "movielens": {
         "ratings.csv": table("userId,movieId,rating,timestamp\n", "{},{},3.5,{}\n"),
