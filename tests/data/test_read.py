@@ -15,10 +15,10 @@ CLICKS = [
     ("s1", "007", 0),
     ("s2", "NA", 45),
     ("s1", "7", 100),
-    ("s2", "null", 7300),
+    ("s2", "1e3", 7300),
     ("s1", "ø #1", 86_400 * 20),
 ]
-SESSIONS = [["007", "7", "ø #1"], ["NA", "null"]]
+SESSIONS = [["007", "7", "ø #1"], ["NA", "1e3"]]
 
 
 def text(header="session_id,item_id,timestamp", separator=",", spell=datetime.isoformat):
@@ -143,7 +143,7 @@ def test_every_dropped_row_is_counted_by_reason(tmp_path):
         "s1,a",
         "s1,a,1,2",
         text().splitlines()[1],
-        "s3,a,1800000000",
+        "s3,a,1705150000",
     ]
     log = read(tmp_path, text() + "\n".join(extra), max_unreadable_share=0.5)
     once = ["no_session", "no_item", "no_time", "unreadable_time", "duplicate", "single_click_session"]
@@ -212,7 +212,7 @@ def test_a_date_column_and_a_time_of_day(tmp_path):
 
 def test_dates_as_numbers_lose_no_click_and_stay_one_global_time(tmp_path):
     log = read(tmp_path, "user,item,date\n" + "".join(f"u,{item},2024010{day}\n" for day in (1, 2) for item in "aba"))
-    assert (log.sessions.to_lists().to_pylist(), log.summary.time_kind) == ([list("abaaba")], "order")
+    assert (log.sessions.to_lists().to_pylist(), log.summary.time_kind) == ([list("abaaba")], "clock")
 
 
 def test_twelve_digits_are_a_date_and_not_milliseconds_of_1976(tmp_path):
@@ -226,7 +226,9 @@ def test_a_list_that_pandas_wrote_is_a_list(tmp_path, items):
 
 
 def test_an_unused_type_column_and_a_mostly_empty_one_are_pointed_out(tmp_path):
-    types, users = read(tmp_path, "userId,item,time,event\nu,a,1,view\n,a,2,view\n,a,3,cart\n").summary.notes
+    types, users = read(
+        tmp_path, "userId,item,time,event\nu,a,1,view\nu,b,2,view\n,a,2,view\n,a,3,cart\n,a,4,cart\n"
+    ).summary.notes
     assert ("'event'" in types, "no session in 'userId'" in users) == (True, True)
 
 

@@ -29,7 +29,7 @@ SPOILERS = {
     "shuffled items": lambda day: day.assign(item_id=np.random.default_rng(0).permutation(day.item_id)),
     "changed ids": lambda day: day.assign(item_id="sku:" + day.item_id),
     "each click twice": lambda day: pd.concat([day, day.assign(timestamp=day.timestamp + pd.Timedelta(seconds=1))]),
-    "one item": lambda day: day.assign(item_id="undefined"),
+    "one item": lambda day: day.assign(item_id="broken"),
     "shuffled sessions": lambda day: day.assign(session_id=np.random.default_rng(0).permutation(day.session_id)),
     "a wrong year": lambda day: day.assign(timestamp=day.timestamp + pd.Timedelta(days=365)),
 }
