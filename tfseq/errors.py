@@ -1,28 +1,15 @@
-"""The errors that users are meant to read. Each carries its exit code."""
+"""The errors that users are meant to read. Each carries its exit code.
 
+The client installs on its own, so those that it raises are defined there.
+"""
 
-class TfseqError(Exception):
-    """Base of every error that tfseq raises on purpose."""
-
-    exit_code = 1
-
-
-class InputError(TfseqError, ValueError):
-    """A file, setting or argument cannot be used. The message gives the cause and what to do."""
-
-    exit_code = 2
+from tfseq.client.errors import InputError as InputError
+from tfseq.client.errors import ServingError as ServingError
+from tfseq.client.errors import TfseqError as TfseqError
 
 
 class NoEventsError(InputError):
     """A log has no rows."""
-
-
-class ServingError(TfseqError):
-    """A server refused a call, or did not answer in time. `code` is the gRPC status, such as "NOT_FOUND"."""
-
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(f"{code}: {message}")
-        self.code, self.message = code, message
 
 
 class ModelRefusedError(TfseqError):

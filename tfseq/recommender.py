@@ -1,12 +1,16 @@
 """Recommendations and figures from Python, with lists of raw ids."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import tensorflow as tf
 
-from tfseq.answers import DEFAULT_K, Ids, Recommendation, filter_inputs, join_ids, shown
+from tfseq.client.calls import Reply, Request
+from tfseq.client.inputs import as_bytes
+from tfseq.client.methods import Methods
 from tfseq.data.sessions import Sessions
+from tfseq.errors import InputError
 from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.protocols import measure
 from tfseq.export import saved_model
@@ -14,32 +18,39 @@ from tfseq.export.versions import find_model
 from tfseq.models.base import Model
 
 
-class Recommender:
-    """Answers exactly as the served model does. Make a new one after further training."""
+class Recommender(Methods):
+    """Has the methods of `Client`, and answers as the served model does. Make a new one after further training."""
 
     def __init__(self, model: Model) -> None:
         self.ranker = model.ranker()
+        self._signatures = self.ranker.serving_signatures()
+        self._version: int | None = None
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """From a SavedModel, or the newest one in a serving folder or run folder."""
+        folder = find_model(Path(path))
         recommender = cls.__new__(cls)
-        recommender.ranker = saved_model.load(find_model(Path(path)))
+        recommender.ranker = saved_model.load(folder)
+        recommender._signatures = dict(recommender.ranker.signatures)
+        recommender._version = int(folder.name) if folder.name.isdecimal() else None
         return recommender
-
-    def recommend(
-        self, history: Ids, k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
-    ) -> Recommendation:
-        """The best `k` next items after `history`, which is oldest first.
-
-        Args:
-            candidates: the only items that may be shown. Left out, the whole catalogue.
-        """
-        row = {"history": join_ids(history), **filter_inputs(k, exclude, candidates)}
-        answer = self.ranker.recommend(**{name: tf.constant([value]) for name, value in row.items()})
-        items, scores, status = (answer[name].numpy()[0] for name in ("items", "scores", "status"))
-        return Recommendation(*shown(items, scores.tolist()), status.decode())
 
     def evaluate(self, sessions: Sessions, cutoff: int | None = None) -> Evaluation:
         """The figures of the protocol that suits `sessions`, beside the cheap baselines'."""
         return measure({"model": self.ranker}, sessions, cutoff, excluding=True).evaluation()
+
+    def _sender(self) -> Callable[[Request], Reply]:
+        return self._predict
+
+    def _predict(self, request: Request) -> Reply:
+        signature, rows = request
+        if signature not in self._signatures:
+            raise InputError(f"this model has no `{signature}`. Its signatures are {', '.join(self._signatures)}.")
+        inputs = {name: _tensor([row[name] for row in rows]) for name in rows[0]}
+        outputs = self._signatures[signature](**inputs)
+        return Reply.from_columns(self._version, {name: part.numpy().tolist() for name, part in outputs.items()})
+
+
+def _tensor(values: list[Any]) -> tf.Tensor:
+    return tf.constant(values if isinstance(values[0], int) else [as_bytes(value) for value in values])

@@ -1,4 +1,3 @@
-import dataclasses
 import itertools
 import json
 from pathlib import Path
@@ -8,10 +7,10 @@ import typer
 
 from tfseq.cli.options import AsJson, ConfigFile, Overrides
 from tfseq.cli.terminal import chatter_to, say
+from tfseq.client import Answer
 from tfseq.errors import InputError
 
 if TYPE_CHECKING:
-    from tfseq.answers import Recommendation
     from tfseq.config import Config
 
 
@@ -45,17 +44,14 @@ def recommend(
             return
         answer = _answer(config, served, ids, k, exclude_seen, similar)
     if as_json:
-        say(json.dumps(dataclasses.asdict(answer)))
+        say(json.dumps({"items": answer.items, "scores": answer.scores, "status": answer.status}))
         return
     say(f"status: {answer.status}")
     for item, score in zip(answer.items, answer.scores, strict=True):
         say(f"{score:9.3f}  {item}")
 
 
-def _answer(
-    config: "Config", served: Path, ids: list[str], k: int, exclude_seen: bool, similar: bool
-) -> "Recommendation":
-    from tfseq.answers import Recommendation
+def _answer(config: "Config", served: Path, ids: list[str], k: int, exclude_seen: bool, similar: bool) -> Answer:
     from tfseq.workflows.layout import Run
 
     with chatter_to(Run(config.output).log_file):
@@ -65,7 +61,7 @@ def _answer(
         if not similar:
             return Recommender.load(served).recommend(ids, k, exclude=ids if exclude_seen else ())
         [rows] = similar_items(Run(config.output), ids, k)
-        return Recommendation(rows["item"].to_pylist(), rows["score"].to_pylist(), "ok")
+        return Answer(rows["item"].to_pylist(), rows["score"].to_pylist(), "ok")
 
 
 def _write(

@@ -1,93 +1,105 @@
-"""What each call sends and makes of the reply, once for the sync and the async client.
+"""What each method sends and makes of the reply, once for `Client`, `AsyncClient` and `Recommender`.
 
-A call is a generator: it yields a signature's name with its rows, and is sent the version and the reply's rows.
+A call is a generator: it yields a `Request`, is sent the `Reply`, and in the end returns its result.
+So it does not know whether the model is in this process, or whether its caller waits or awaits.
 """
 
-import math
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Generator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
+from .answers import Answer, Scores
+from .errors import InputError
+from .inputs import Ids, Numbers, clamp_k, filter_inputs, join_ids, join_numbers, join_texts, pack_counters
 
-from tfseq.answers import DEFAULT_K, SEPARATOR, Ids, Recommendation, filter_inputs, join_ids, shown
-from tfseq.errors import InputError
+Row = dict[str, Any]  # a value for each of a signature's inputs, or for each of its outputs
 
-Numbers = Sequence[float | None]
-Rows = list[dict[str, Any]]
+
+class Request(NamedTuple):
+    signature: str
+    rows: list[Row]
+
+
+class Reply(NamedTuple):
+    version: int | None
+    rows: list[Row]
+
+    @classmethod
+    def from_columns(cls, version: int | None, columns: Mapping[str, Sequence[Any]]) -> "Reply":
+        """`columns` has, for each output, a value for each row."""
+        rows = zip(*columns.values(), strict=True)
+        return cls(version, [dict(zip(columns, values, strict=True)) for values in rows])
+
+
 Result = TypeVar("Result")
-Call = Generator[tuple[str, Rows], tuple[int, Rows], Result]
+Call = Generator[Request, Reply, Result]
 
+# Well under what a server takes in one batch.
 _ROWS_PER_REQUEST = 64
-_NO_SCORE = float(np.finfo(np.float32).min)
-
-
-@dataclass(frozen=True)
-class Answer(Recommendation):
-    version: int
-    state: str = ""  # from `step`, for the next one
-
-
-@dataclass(frozen=True)
-class Scores:
-    scores: list[float | None]  # in the order asked; None for an article that is unknown, read or blocked
-    status: str
-    version: int
-
-
-def _answer(version: int, row: dict[str, Any]) -> Answer:
-    return Answer(*shown(row["items"], row["scores"]), row["status"].decode(), version, row.get("state", b"").decode())
+# Float32's lowest finite value, with which a signature marks a place that has no score.
+_NO_SCORE = -3.4028234663852886e38
+_UNUSABLE_STATES = (b"stale_state", b"damaged_state")
 
 
 def recommend_many(histories: Sequence[Ids], k: int, exclude: Ids, candidates: Ids | None) -> Call[list[Answer]]:
-    filters, answers = filter_inputs(k, exclude, candidates), []
-    is_plain = filters == filter_inputs(DEFAULT_K, (), None)
-    rows = [{"history": join_ids(history), **({} if is_plain else filters)} for history in histories]
-    for start in range(0, len(rows), _ROWS_PER_REQUEST):
-        version, replies = yield "serving_default" if is_plain else "recommend", rows[start : start + _ROWS_PER_REQUEST]
-        answers += [_answer(version, reply) for reply in replies]
-    return answers
+    filters = filter_inputs(k, exclude, candidates)
+    return _answers("recommend", [{"history": join_ids(history), **filters} for history in histories])
+
+
+def similar_many(items: Ids, k: int) -> Call[list[Answer]]:
+    if isinstance(items, str | bytes):
+        raise InputError("give a list of ids, such as ['a', 'b']")
+    return _answers("similar", [{"item": join_ids([item]), "k": clamp_k(k)} for item in items])
 
 
 def step(history: Ids, state: str, k: int, exclude: Ids, candidates: Ids | None) -> Call[Answer]:
     filters = filter_inputs(k, exclude, candidates)
     if state:
-        version, [reply] = yield "step", [{"state": state, "clicks": join_ids(history[-1:]), **filters}]
-        if reply["status"] not in (b"stale_state", b"damaged_state"):
-            return _answer(version, reply)
-    version, [reply] = yield "step", [{"state": "", "clicks": join_ids(history), **filters}]
-    return _answer(version, reply)
+        version, [row] = yield Request("step", [{"state": state, "clicks": join_ids(history[-1:]), **filters}])
+        if row["status"] not in _UNUSABLE_STATES:
+            return _answer(version, row)
+    version, [row] = yield Request("step", [{"state": "", "clicks": join_ids(history), **filters}])
+    return _answer(version, row)
 
 
 def score_live(history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any) -> Call[Scores]:
-    packed = b"" if counters is None else np.asarray(counters, "<f4").tobytes()
-    row = {"history": join_ids(history), "candidates": join_ids(candidates), "counters": packed}
-    return _scores("score_live", row | {"ages": _joined(ages), "reads": _joined(reads)}, len(candidates))
-
-
-def _joined(numbers: Numbers) -> str:
-    try:
-        return SEPARATOR.join("" if number is None or math.isnan(number) else f"{number:.9g}" for number in numbers)
-    except TypeError as error:
-        raise InputError(
-            "give ages in seconds and reads as plain numbers, with None for one that is unknown"
-        ) from error
+    inputs = {
+        "history": join_ids(history),
+        "candidates": join_ids(candidates),
+        "ages": join_numbers(ages),
+        "reads": join_numbers(reads),
+        "counters": pack_counters(counters),
+    }
+    return _scores("score_live", inputs, len(candidates))
 
 
 def score_text(history: Ids, texts: Sequence[str], categories: Ids) -> Call[Scores]:
-    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
-        raise InputError('give a list of texts, with "" for an article that has none')
-    # The space keeps a lone empty text from being an empty list.
-    joined = SEPARATOR.join(text.replace(SEPARATOR, " ") or " " for text in texts)
-    row = {"history": join_ids(history), "texts": joined, "categories": join_ids(categories)}
-    return _scores("score_text", row, len(texts))
+    inputs = {"history": join_ids(history), "texts": join_texts(texts), "categories": join_ids(categories)}
+    return _scores("score_text", inputs, len(texts))
 
 
-def _scores(signature: str, row: dict[str, Any], count: int) -> Call[Scores]:
-    version, [reply] = yield signature, [row]
-    if reply["status"] == b"bad_input":
+def _answers(signature: str, rows: list[Row]) -> Call[list[Answer]]:
+    """An answer for each of any number of rows."""
+    answers = []
+    for start in range(0, len(rows), _ROWS_PER_REQUEST):
+        reply = yield Request(signature, rows[start : start + _ROWS_PER_REQUEST])
+        answers += [_answer(reply.version, row) for row in reply.rows]
+    return answers
+
+
+def _answer(version: int | None, row: Row) -> Answer:
+    # A row is padded with empty ids to the width of the longest in its batch.
+    items = [item.decode() for item in row["items"] if item]
+    scores = row["scores"][: len(items)]
+    return Answer(items, scores, row["status"].decode(), version, row.get("state", b"").decode())
+
+
+def _scores(signature: str, inputs: Row, count: int) -> Call[Scores]:
+    """The scores of the `count` articles that `inputs` describes."""
+    version, [row] = yield Request(signature, [inputs])
+    if row["status"] == b"bad_input":
         raise InputError(
             f"each other list needs one finite number or name for each of the {count:,} candidates (10,000 at most)"
         )
-    scores = [score if score > _NO_SCORE else None for score in reply["scores"][:count]]
-    return Scores(scores + [None] * (count - len(scores)), reply["status"].decode(), version)
+    scores = [score if score > _NO_SCORE else None for score in row["scores"][:count]]
+    unscored = [None] * (count - len(scores))
+    return Scores(scores + unscored, row["status"].decode(), version)

@@ -1,112 +1,37 @@
 """The sync and the async client."""
 
-import json
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import grpc
 
-from tfseq.answers import DEFAULT_K, Ids
-from tfseq.client import calls, wire
-from tfseq.client.calls import Answer, Call, Result, Scores
-from tfseq.errors import InputError, ServingError
+from . import calls, wire
+from .answers import Answer, Scores
+from .calls import Call, Reply, Request, Result
+from .connection import Connection, serving_errors
+from .inputs import DEFAULT_K, Ids, Numbers
+from .methods import Methods
 
 
-class _Connection:
-    """A channel to one model.
+class Client(Connection, Methods):
+    """Asks a served model. A failed call raises `ServingError`. Threads may share a client.
 
-    Args:
-        address: the server's host and gRPC port.
-        version: pins a version, as `label` pins a label. Left out, the newest answers.
-        timeout: the seconds that a call may take, with its retries and any replay.
-        retries: how often a request is sent again after UNAVAILABLE, from 0 to 4.
-        credentials: for TLS, such as `grpc.ssl_channel_credentials()`.
+        with Client("127.0.0.1:8500") as client:
+            print(client.recommend(["tents-3", "tents-4"], k=5).items)
+
+    `Connection` describes the arguments.
     """
-
-    _grpc: Any
-
-    def __init__(
-        self,
-        address: str = "127.0.0.1:8500",
-        name: str = "tfseq",
-        *,
-        version: int | None = None,
-        label: str | None = None,
-        timeout: float = 5.0,
-        retries: int = 3,
-        credentials: grpc.ChannelCredentials | None = None,
-    ) -> None:
-        if (version is not None and label is not None) or not 0 <= retries <= 4:
-            raise InputError("give a version or a label but not both, and from 0 to 4 retries")
-        self._spec = {"name": name, "label": label, "version": None if version is None else {"value": version}}
-        self._timeout = timeout
-        policy = {"maxAttempts": 1 + retries, "retryableStatusCodes": ["UNAVAILABLE"]}
-        policy |= {"initialBackoff": "0.05s", "maxBackoff": "1s", "backoffMultiplier": 3}
-        options = [
-            (
-                "grpc.service_config",
-                json.dumps({"methodConfig": [{"name": [{}], "retryPolicy": policy}] * bool(retries)}),
-            ),
-            ("grpc.initial_reconnect_backoff_ms", 100),
-            ("grpc.max_reconnect_backoff_ms", 1000),
-            ("grpc.max_receive_message_length", -1),
-        ]
-        if credentials:
-            self._channel = self._grpc.secure_channel(address, credentials, options)
-        else:
-            self._channel = self._grpc.insecure_channel(address, options)
-        self._predict = self._channel.unary_unary(wire.PREDICT)
-
-    def _send(self, signature: str, rows: calls.Rows, started: float) -> Any:
-        return self._predict(
-            wire.encode(self._spec, signature, rows), timeout=started + self._timeout - time.monotonic()
-        )
-
-
-class Client(_Connection):
-    """Lists of raw ids in, typed results out. A failed call raises `ServingError`. Threads may share a client."""
 
     _grpc = grpc
 
-    def recommend(self, history: Ids, k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None) -> Answer:
-        """The best `k` next items after `history`, oldest first; among `candidates` if they are given."""
-        return self.recommend_many([history], k, exclude, candidates)[0]
+    def _sender(self) -> Callable[[Request], Reply]:
+        deadline = self._deadline()
 
-    def recommend_many(
-        self, histories: Sequence[Ids], k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
-    ) -> list[Answer]:
-        return self._run(calls.recommend_many(histories, k, exclude, candidates))
+        def send(request: Request) -> Reply:
+            with serving_errors():
+                return wire.decode(self._send(request, deadline))
 
-    def step(
-        self, history: Ids, state: str = "", k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
-    ) -> Answer:
-        """As `recommend`, at a constant cost. `state` is that of the answer for `history` without its last click.
-
-        Only that click is sent, unless the server cannot use the state.
-        """
-        return self._run(calls.step(history, state, k, exclude, candidates))
-
-    def score_live(
-        self, history: Ids, candidates: Ids, ages: calls.Numbers, reads: calls.Numbers, counters: Any = None
-    ) -> Scores:
-        """Scores articles from their ages in seconds and their recent reads, and any further `counters`."""
-        return self._run(calls.score_live(history, candidates, ages, reads, counters))
-
-    def score_text(self, history: Ids, texts: Sequence[str], categories: Ids = ()) -> Scores:
-        """Scores articles that the model has never seen."""
-        return self._run(calls.score_text(history, texts, categories))
-
-    def _run(self, call: Call[Result]) -> Result:
-        started = time.monotonic()
-        try:
-            request = next(call)
-            while True:
-                request = call.send(wire.decode(self._send(*request, started)))
-        except StopIteration as done:
-            return done.value
-        except grpc.RpcError as error:
-            raise ServingError(error.code().name, error.details()) from error
+        return send
 
     def close(self) -> None:
         self._channel.close()
@@ -118,8 +43,8 @@ class Client(_Connection):
         self.close()
 
 
-class AsyncClient(_Connection):
-    """As `Client`, for asyncio. Make it inside the event loop."""
+class AsyncClient(Connection):
+    """As `Client`, for asyncio: `Methods` describes each method. Make it inside the event loop."""
 
     _grpc = grpc.aio
 
@@ -133,13 +58,19 @@ class AsyncClient(_Connection):
     ) -> list[Answer]:
         return await self._run(calls.recommend_many(histories, k, exclude, candidates))
 
+    async def similar(self, item: str | int, k: int = DEFAULT_K) -> Answer:
+        return (await self.similar_many([item], k))[0]
+
+    async def similar_many(self, items: Ids, k: int = DEFAULT_K) -> list[Answer]:
+        return await self._run(calls.similar_many(items, k))
+
     async def step(
         self, history: Ids, state: str = "", k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
     ) -> Answer:
         return await self._run(calls.step(history, state, k, exclude, candidates))
 
     async def score_live(
-        self, history: Ids, candidates: Ids, ages: calls.Numbers, reads: calls.Numbers, counters: Any = None
+        self, history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any = None
     ) -> Scores:
         return await self._run(calls.score_live(history, candidates, ages, reads, counters))
 
@@ -147,15 +78,15 @@ class AsyncClient(_Connection):
         return await self._run(calls.score_text(history, texts, categories))
 
     async def _run(self, call: Call[Result]) -> Result:
-        started = time.monotonic()
+        deadline = self._deadline()
         try:
             request = next(call)
             while True:
-                request = call.send(wire.decode(await self._send(*request, started)))
+                with serving_errors():
+                    reply = wire.decode(await self._send(request, deadline))
+                request = call.send(reply)
         except StopIteration as done:
             return done.value
-        except grpc.RpcError as error:
-            raise ServingError(error.code().name, error.details()) from error
 
     async def close(self) -> None:
         await self._channel.close()

@@ -1,0 +1,82 @@
+"""The methods that `Client` and `Recommender` share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from . import calls
+from .answers import Answer, Scores
+from .calls import Call, Reply, Request, Result
+from .inputs import DEFAULT_K, Ids, Numbers
+
+
+class Methods(ABC):
+    """Lists of raw ids in, typed results out. A subclass says how a request reaches the model."""
+
+    @abstractmethod
+    def _sender(self) -> Callable[[Request], Reply]:
+        """The function that answers the requests of one call, which begins now."""
+
+    def recommend(self, history: Ids, k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None) -> Answer:
+        """The best next items.
+
+        Args:
+            history: the ids that were clicked, oldest first.
+            k: how many items, from 0 to 1,000.
+            exclude: items that must not be shown.
+            candidates: the only items that may be shown. Left out, the whole catalogue.
+        """
+        return self.recommend_many([history], k, exclude, candidates)[0]
+
+    def recommend_many(
+        self, histories: Sequence[Ids], k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
+    ) -> list[Answer]:
+        """As `recommend`, for each of `histories`. The other arguments hold for them all."""
+        return self._run(calls.recommend_many(histories, k, exclude, candidates))
+
+    def similar(self, item: str | int, k: int = DEFAULT_K) -> Answer:
+        """The `k` other items that are most like `item`, with their cosines. An unknown item gets none."""
+        return self.similar_many([item], k)[0]
+
+    def similar_many(self, items: Ids, k: int = DEFAULT_K) -> list[Answer]:
+        """As `similar`, for each of `items`."""
+        return self._run(calls.similar_many(items, k))
+
+    def step(
+        self, history: Ids, state: str = "", k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
+    ) -> Answer:
+        """For GRU4Rec: as `recommend`, at a constant cost.
+
+        Args:
+            state: that of the answer for `history` without its last click. Only that click is then sent, unless
+                the model cannot use the state.
+        """
+        return self._run(calls.step(history, state, k, exclude, candidates))
+
+    def score_live(self, history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any = None) -> Scores:
+        """For RARE: scores known articles from the caller's own counts. None stands for a number that is not known.
+
+        Args:
+            ages: each candidate's, in seconds.
+            reads: each candidate's recent reads.
+            counters: [candidates, further columns], as nested lists or an array.
+        """
+        return self._run(calls.score_live(history, candidates, ages, reads, counters))
+
+    def score_text(self, history: Ids, texts: Sequence[str], categories: Ids = ()) -> Scores:
+        """For RARE: scores articles that the model has never seen.
+
+        Args:
+            texts: each article's title and text.
+            categories: one for each text, or none at all.
+        """
+        return self._run(calls.score_text(history, texts, categories))
+
+    def _run(self, call: Call[Result]) -> Result:
+        send = self._sender()
+        try:
+            request = next(call)
+            while True:
+                request = call.send(send(request))
+        except StopIteration as done:
+            return done.value
