@@ -1,8 +1,13 @@
-"""Under `tf.distribute` only training is spread out. Scoring and the head's training use a copy on one device."""
+"""Where TensorFlow's work runs: on the host, on a card, or on several.
 
+Under `tf.distribute` only training is spread out. Scoring and the head's training use a copy on one device.
+"""
+
+import contextlib
 import functools
 import tempfile
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,10 +15,55 @@ from typing import Any, TypeVar
 import keras
 import tensorflow as tf
 
+from tfseq import gpu
+
 Result = TypeVar("Result")
+
+# The type of a variable that holds indices. TensorFlow keeps int32 variables on the host, where a compiled step
+# on a GPU cannot reach them.
+INDEX_TYPE = "int64"
+
+# At import, because a caller's own code may be the first to look for devices. It changes no setting.
+gpu.load_cusolver()
+
+
+@functools.cache
+def set_up() -> None:
+    """As `gpu.set_up`, for a process that trains or scores. It acts once, so a caller may turn TF32 on again."""
+    gpu.set_up()
+    # XLA's own matrix products obey only this switch.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
+def description(strategy: tf.distribute.Strategy) -> str:
+    """What trains under `strategy`, such as "GPU:0 (NVIDIA L4)". For the CPU, also why any card is left unused."""
+    cards = tf.config.get_visible_devices("GPU")[: strategy.num_replicas_in_sync]
+    if cards:
+        return ", ".join(map(_card_name, cards))
+    cause = gpu.why_unused()
+    return f"CPU. A GPU is present but unused: {cause}" if cause else "CPU"
+
+
+def _card_name(card: tf.config.PhysicalDevice) -> str:
+    model = tf.config.experimental.get_device_details(card).get("device_name", "unnamed")
+    return f"{card.name.removeprefix('/physical_device:')} ({model})"
+
+
+def warn_of_an_unused_card() -> None:
+    cause = None if tf.config.list_physical_devices("GPU") else gpu.why_unused()
+    if cause:
+        warnings.warn(f"training on the CPU. A GPU is present but unused: {cause}", stacklevel=2)
+
+
+@contextlib.contextmanager
+def on_host() -> Iterator[None]:
+    """For the variables of an input pipeline. tf.data runs on the host, and copies a card's whole for each batch."""
+    with tf.device("CPU:0"):
+        yield
 
 
 def strategy_named(name: str) -> tf.distribute.Strategy:
+    set_up()
     found = name == "mirrored" and (tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU"))
     return tf.distribute.MirroredStrategy(found) if found and len(found) > 1 else tf.distribute.get_strategy()
 

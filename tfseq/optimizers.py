@@ -6,6 +6,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseq.devices import INDEX_TYPE
+
 
 def is_table(variable: keras.Variable) -> bool:
     """Whether it has a row for each item. Such weights, and their optimiser slots, have "table" in their name."""
@@ -48,7 +50,7 @@ class SparseAdagrad(keras.optimizers.Optimizer):
             shape, name = variable.shape, variable.name
             pooled = (shape[0], 1) if self.row_wise and is_table(variable) else shape
             self._accumulators.append(self.add_variable(pooled, name=f"{name}_accumulator"))
-            self._leaders.append(self.add_variable(shape[:1], dtype="int32", name=f"{name}_leader"))
+            self._leaders.append(self.add_variable(shape[:1], dtype=INDEX_TYPE, name=f"{name}_leader"))
             if self.momentum:
                 self._velocities.append(self.add_variable(shape, name=f"{name}_velocity"))
 
@@ -87,8 +89,8 @@ class _Rows:
     def __init__(self, gradient: tf.IndexedSlices, leaders: tf.Variable) -> None:
         self._rows = gradient.indices
         count = tf.shape(self._rows)[0]
-        leaders.scatter_update(self.placed(tf.range(count)))
-        self._leader = self.read(leaders)
+        leaders.scatter_update(self.placed(tf.cast(tf.range(count), leaders.dtype)))
+        self._leader = tf.cast(self.read(leaders), tf.int32)
         self.gradient = tf.math.unsorted_segment_sum(gradient.values, self._leader, count)
         is_leader = tf.cast(self._leader == tf.range(count), self.gradient.dtype)
         self.is_leader = tf.reshape(is_leader, [-1] + [1] * (self.gradient.shape.rank - 1))

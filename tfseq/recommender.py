@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import tensorflow as tf
 
+from tfseq import devices
 from tfseq.client.calls import Reply, Request
 from tfseq.client.inputs import as_bytes
 from tfseq.client.methods import Methods
@@ -30,6 +31,7 @@ class Recommender(Methods):
     def load(cls, path: str | Path) -> Self:
         """From a SavedModel, or the newest one in a serving folder or run folder."""
         folder = find_model(Path(path))
+        devices.set_up()
         recommender = cls.__new__(cls)
         recommender.ranker = saved_model.load(folder)
         recommender._signatures = dict(recommender.ranker.signatures)

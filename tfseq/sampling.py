@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseq.devices import INDEX_TYPE
 from tfseq.noise import random_bits
 
 
@@ -13,7 +14,7 @@ class AliasSampler(keras.layers.Layer):
     def __init__(self, weights: np.ndarray, seed: int | None = None) -> None:
         super().__init__()
         self.keep = self.add_weight((len(weights),), keras.initializers.Zeros(), "float32", trainable=False)
-        self.alias = self.add_weight((len(weights),), keras.initializers.Zeros(), "int32", trainable=False)
+        self.alias = self.add_weight((len(weights),), keras.initializers.Zeros(), INDEX_TYPE, trainable=False)
         self.set_odds(weights)
         self.seed_generator = keras.random.SeedGenerator(seed)
         self.built = True
@@ -29,7 +30,8 @@ class AliasSampler(keras.layers.Layer):
         bits = random_bits((2, count), self.seed_generator if seed is None else seed)
         slots = tf.cast(bits[0] % self.keep.shape[0], tf.int32)
         coins = tf.cast(tf.bitwise.right_shift(bits[1], 8), tf.float32) / 2**24
-        return tf.where(coins < tf.gather(self.keep.value, slots), slots, tf.gather(self.alias.value, slots))
+        aliases = tf.cast(tf.gather(self.alias.value, slots), tf.int32)
+        return tf.where(coins < tf.gather(self.keep.value, slots), slots, aliases)
 
 
 def _alias_table(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -43,4 +45,4 @@ def _alias_table(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         keep[donor] -= 1 - keep[slot]
         if keep[donor] < 1:
             light.append(heavy.pop())
-    return np.array(keep, np.float32), np.array(alias, np.int32)
+    return np.array(keep, np.float32), np.array(alias, INDEX_TYPE)

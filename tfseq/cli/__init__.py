@@ -6,7 +6,21 @@ import sys
 
 import typer
 
-from tfseq.cli import demo, evaluate, init, inspect, pipeline, recommend, refresh, rollback, serve, train, tune
+from tfseq import gpu
+from tfseq.cli import (
+    check_gpu,
+    demo,
+    evaluate,
+    init,
+    inspect,
+    pipeline,
+    recommend,
+    refresh,
+    rollback,
+    serve,
+    train,
+    tune,
+)
 from tfseq.cli.terminal import DISK_FULL, printable
 from tfseq.errors import TfseqError
 
@@ -20,9 +34,22 @@ app = typer.Typer(
 for command in (
     *(demo.demo, inspect.inspect, init.init),
     *(pipeline.pipeline, train.train, tune.tune, evaluate.evaluate, recommend.recommend),
-    *(refresh.refresh, rollback.rollback, serve.serve),
+    *(refresh.refresh, rollback.rollback, serve.serve, check_gpu.check_gpu),
 ):
     app.command()(command)
+
+
+# They run beside a server or a run, which needs the card's memory more than they do.
+_OFF_THE_CARD = ("refresh", "rollback")
+
+
+@app.callback()
+def choose_devices(context: typer.Context) -> None:
+    # Here, because no command has imported TensorFlow yet.
+    if context.invoked_subcommand in _OFF_THE_CARD:
+        gpu.keep_off()
+    else:
+        gpu.set_up()
 
 
 def main() -> None:

@@ -27,6 +27,11 @@ class Model(keras.Model):
 
     jit_compile: bool
 
+    def __init__(self, **kwargs: Any) -> None:
+        # Before the first weight, which starts the devices.
+        devices.set_up()
+        super().__init__(**kwargs)
+
     @classmethod
     def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
         """A new model that has learnt from `train`, whose items are `items`."""
@@ -59,6 +64,11 @@ class Model(keras.Model):
     def attention_over(self, history: list[str]) -> list[float] | None:
         """The weight that it gives to each click, if it has any to show."""
         return None
+
+    def fit(self, *arguments: Any, **kwargs: Any) -> keras.callbacks.History:
+        """Keras' own. It warns if it must leave a GPU unused."""
+        devices.warn_of_an_unused_card()
+        return super().fit(*arguments, **kwargs)
 
     def compile(self, optimizer: Any = None, loss: Any = None, jit_compile: bool | str = True, **kwargs: Any) -> None:
         """As Keras' `compile`, with the recipe's optimiser as default, and XLA unless it is distributed."""

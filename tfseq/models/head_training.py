@@ -1,5 +1,6 @@
 """Fits the re-ranking head on sessions that neither the GRU nor the counts have seen."""
 
+import copy
 import math
 from collections.abc import Callable
 from typing import Any
@@ -8,12 +9,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseq import devices
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.layers.reranking_head import RerankingHead
 from tfseq.models.base import without_autotune
 from tfseq.ranking.reranking import RerankingRanker
-from tfseq.session_features import COLUMNS, SESSION_WIDTH, Features, Session
+from tfseq.session_features import COLUMNS, SESSION_WIDTH, Features, Session, SessionFeatures
 
 LEAST_CLICKS = 500
 MOST_CLICKS = 150_000
@@ -44,21 +46,10 @@ def fit_head(head: RerankingHead, ranker: Callable[[], RerankingRanker], unseen:
         return
     scorer = ranker()
     examples = _examples(scorer, unseen, targets)
-    count = len(examples[-1])
-    if count < _BATCH:
+    if len(examples[-1]) < _BATCH:
         return
-
-    def describe(rows: tf.Tensor) -> tuple[tuple[tf.Tensor, tf.Tensor], tf.Tensor]:
-        query, window, candidates, places = (tf.gather(part, rows) for part in tensors)
-        lists, about = scorer.features(Session(query, window), candidates)
-        shape = [_BATCH, 1 + examples[2].shape[1], len(COLUMNS)]
-        return (tf.ensure_shape(lists, shape), tf.ensure_shape(about, [_BATCH, SESSION_WIDTH])), places
-
-    random, tensors = np.random.default_rng(seed), [tf.constant(part) for part in examples]
-    order = np.concatenate([random.permutation(count) for _ in range(_EPOCHS)])
-    steps = len(order) // _BATCH
-    batches = tf.data.Dataset.from_tensor_slices(order[: steps * _BATCH].reshape(steps, _BATCH)).map(describe, 2)
-    batches = without_autotune(batches.prefetch(4))
+    batches = _batches(scorer.features, examples, seed)
+    del scorer  # the batches have a copy of all that they need of it
     # A head that goes on learning needs smaller steps.
     rate = _LEARNING_RATE / (3 if head.is_adapted() else 1)
     if not head.is_adapted():
@@ -66,11 +57,32 @@ def fit_head(head: RerankingHead, ranker: Callable[[], RerankingRanker], unseen:
     head.trainable = True
     try:
         model = _Listwise(head)
-        optimizer = keras.optimizers.AdamW(keras.optimizers.schedules.PolynomialDecay(rate, steps, 0.0), 0.1)
+        optimizer = keras.optimizers.AdamW(keras.optimizers.schedules.PolynomialDecay(rate, len(batches), 0.0), 0.1)
         model.compile(optimizer, keras.losses.SparseCategoricalCrossentropy(from_logits=True), jit_compile=True)
         model.fit(batches, shuffle=False, verbose=0)
     finally:
         head.trainable = False
+
+
+@devices.on_host()
+def _batches(features: SessionFeatures, examples: list[Any], seed: int) -> tf.data.Dataset:
+    """All the epochs, end to end: the features of `_BATCH` shortlists, and each target's place in its own."""
+    # The scorer's variables may be on a card. A copy is made on the host.
+    features = copy.deepcopy(features)
+    tensors = [tf.constant(part) for part in examples]
+    count, shortlist = examples[2].shape
+
+    def describe(rows: tf.Tensor) -> tuple[tuple[tf.Tensor, tf.Tensor], tf.Tensor]:
+        query, window, candidates, places = (tf.gather(part, rows) for part in tensors)
+        lists, about = features(Session(query, window), candidates)
+        shape = [_BATCH, 1 + shortlist, len(COLUMNS)]
+        return (tf.ensure_shape(lists, shape), tf.ensure_shape(about, [_BATCH, SESSION_WIDTH])), places
+
+    random = np.random.default_rng(seed)
+    order = np.concatenate([random.permutation(count) for _ in range(_EPOCHS)])
+    steps = len(order) // _BATCH
+    batches = tf.data.Dataset.from_tensor_slices(order[: steps * _BATCH].reshape(steps, _BATCH)).map(describe, 2)
+    return without_autotune(batches.prefetch(4))
 
 
 def _examples(ranker: RerankingRanker, sessions: Sessions, targets: np.ndarray) -> list[Any]:

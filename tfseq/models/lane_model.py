@@ -31,7 +31,8 @@ class LaneModel(Model):
         self.vocabulary = vocabulary
         # Weights and batches mean nothing under another numbering of the items, so both carry this mark.
         self._mark = int(vocabulary.digest[:7], 16)
-        self._stored_mark = self.add_weight((), keras.initializers.Constant(self._mark), "int32", trainable=False)
+        mark = keras.initializers.Constant(self._mark)
+        self._stored_mark = self.add_weight((), mark, devices.INDEX_TYPE, trainable=False)
         # Sessions run on from one block into the next. Validation must not disturb training's states.
         self._train_states, self._test_states = (
             [self.add_weight(shape, "zeros", trainable=False, name=name) for shape in state_shapes]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfseq import devices
 from tfseq.counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.news_examples import live_choices, uniform_choices
@@ -48,6 +49,7 @@ class Room:
                 setattr(self, name, 8 * math.ceil(1.02 * size / 8))
 
 
+@devices.on_host()
 def lay_out(
     news: News, reads: np.ndarray, content: Content, settings: RARESettings, room: Room, seed: int, replicas: int = 1
 ) -> tf.data.Dataset:

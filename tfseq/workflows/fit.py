@@ -36,10 +36,13 @@ def fit_candidate(
     if (candidate := run.candidate(key)).record_file.exists():
         logger.info("Resuming from a checkpoint, with both models trained")
         return candidate
+    strategy = devices.strategy_named(config.strategy)
+    device = devices.description(strategy)
+    logger.info("Device: %s", device)
     about = {"config": config.model_dump(mode="json"), "data_digest": data_digest, "training_key": key}
-    about |= {"learnt": asdict(plan.learnt), "profile": plan.profile}
+    about |= {"learnt": asdict(plan.learnt), "profile": plan.profile, "device": device}
     fit = ResumableFit(candidate.checkpoint_file, lambda: remote.upload_now(run.folder))
-    with devices.strategy_named(config.strategy).scope():
+    with strategy.scope():
         judged = _learn_judged(config, plan, split, train_items, fit)
     if not fit.is_replaying:
         shutil.rmtree(candidate.judged, ignore_errors=True)
