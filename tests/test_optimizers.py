@@ -44,3 +44,17 @@ def test_updates_equal_a_row_by_row_adagrad(compiled, momentum, row_wise):
 def test_config_round_trip():
     copy = keras.optimizers.deserialize(keras.optimizers.serialize(SparseAdagrad(0.25, 0.3, 1e-9, row_wise=True)))
     assert (float(copy.learning_rate), copy.momentum, copy.epsilon, copy.row_wise) == (0.25, 0.3, 1e-9, True)
+
+
+def test_the_order_of_a_scatter_changes_only_the_rounding():
+    """A GPU writes the slices of a row in no fixed order. Shuffling them makes another one lead on a CPU too."""
+    random = np.random.default_rng(0)
+    rows, slices = random.integers(0, 5, 200, np.int32), random.normal(size=(200, 3)).astype(np.float32)
+
+    def table_after(order):
+        table, optimizer = keras.Variable(np.ones((5, 3), np.float32), name="table"), SparseAdagrad(0.1, momentum=0.4)
+        for step in range(3):
+            optimizer.apply([tf.IndexedSlices(tf.constant(slices[order] + step), tf.constant(rows[order]))], [table])
+        return table.numpy()
+
+    np.testing.assert_allclose(table_after(random.permutation(200)), table_after(np.arange(200)), atol=1e-5)

@@ -4,6 +4,7 @@ TensorFlow chooses its devices once, so each part runs in a new process.
 """
 
 import asyncio
+import math
 import multiprocessing
 import os
 import sys
@@ -72,11 +73,11 @@ class Comparison(NamedTuple):
 
 def _score_gap(one: Answer, other: Answer) -> float:
     if one.status != other.status or len(one.items) != len(other.items):
-        return float("inf")
+        return math.inf
     others = dict(zip(other.items, other.scores, strict=True))
     # Near ties may swap places, even across the end of the list. An item that is not there must tie with the last.
     gaps = [abs(score - others.get(item, other.scores[-1])) for item, score in zip(one.items, one.scores, strict=True)]
-    return max(gaps, default=0.0)
+    return math.inf if any(map(math.isnan, gaps)) else max(gaps, default=0.0)
 
 
 def usual_device(folder: Path) -> str:

@@ -1,4 +1,6 @@
 import asyncio
+import inspect
+import pickle
 import shutil
 import subprocess
 import sys
@@ -6,8 +8,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
+from pathlib import Path
 
 import grpc
+import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from cryptography import x509
@@ -15,7 +20,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+import tfseq.client
 from tfseq import AsyncClient, Client, InputError, Recommender, ServingError
+from tfseq.client.inputs import pack_counters
 
 HISTORY = ["maps-3", "skis-1", "boots-1"]
 
@@ -79,6 +86,28 @@ def test_it_answers_as_the_model_does(address, exported):
             client.recommend("maps-3")
 
 
+def test_recommender_and_the_clients_have_the_same_methods():
+    def methods(kind, own):
+        public = (name for name in dir(kind) if not name.startswith("_") and name not in own)
+        return {name: inspect.signature(getattr(kind, name)) for name in public}
+
+    shared = methods(Recommender, own={"load", "evaluate"})
+    assert {"recommend_many", "similar", "step", "score_text"} <= set(shared)
+    assert methods(Client, own={"close"}) == shared
+    assert methods(AsyncClient, own={"close"}) == shared
+
+
+def test_recommender_steps_and_batches_as_the_client_does(address, exported):
+    local, histories = Recommender.load(exported), [HISTORY, [], ["half an emoji \ud83d"]] * 30
+    with Client(address) as client:
+        served = client.recommend_many(histories, k=3)
+        state = client.step(HISTORY[:2]).state
+    assert [answer.items for answer in local.recommend_many(histories, k=3)] == [answer.items for answer in served]
+    assert local.step(["?", HISTORY[2]], state, k=3).items == served[0].items
+    with pytest.raises(InputError, match="no `score_text`"):
+        local.score_text(HISTORY, ["Storm warning"])
+
+
 def test_step_sends_one_click_and_replays_when_the_state_is_no_good(address):
     async def main():
         async with AsyncClient(address) as client:
@@ -98,10 +127,25 @@ def test_scoring_news(rare_exported, tmp_path, start_server):
             [read], [other, other, read, "?"], [60, 1e5, None, float("nan")], [3.5, 1e-9, 0, 0]
         ).scores
         assert (hot > cold, unscored) == (True, [None, None])
-        assert len(set(client.score_text([read], ["Storm\twarning", "", "Derby final"]).scores) - {None}) == 3
+        texts = ["Storm\twarning", "", "Derby final"]
+        served = client.score_text([read], texts).scores
+        assert len(set(served) - {None}) == 3
+        assert Recommender.load(rare_exported).score_text([read], texts).scores == pytest.approx(served, abs=1e-4)
         for ages, candidates in (([1, 2], [other]), ([0] * 10_001, [other] * 10_001)):
             with pytest.raises(InputError, match="for each"):
                 client.score_live([read], candidates, ages, [])
+
+
+@pytest.mark.parametrize("table", [list, np.array, pd.DataFrame])
+def test_counters_are_packed_as_numpy_packs_them(table):
+    rows = [[1, 2.5, None], [0.1, float("nan"), 1e9]]
+    assert pack_counters(table(rows)) == np.array(rows, "<f4").tobytes()
+
+
+def test_a_serving_error_survives_a_task_queue():
+    error = pickle.loads(pickle.dumps(ServingError("NOT_FOUND", "no such model")))
+    assert error.code == "NOT_FOUND"
+    assert str(error) == "NOT_FOUND: no such model"
 
 
 def test_the_official_protos_read_what_it_sends(scripted):
@@ -120,10 +164,12 @@ def test_the_official_protos_read_what_it_sends(scripted):
         (["UNAVAILABLE"] * 2, 2, 3, None),
         (["UNAVAILABLE"] * 3, 2, 3, "UNAVAILABLE"),
         (["UNAVAILABLE"], 0, 1, "UNAVAILABLE"),
+        (["RESOURCE_EXHAUSTED", "UNAVAILABLE"], 2, 3, None),
+        (["RESOURCE_EXHAUSTED"], 0, 1, "RESOURCE_EXHAUSTED"),
         (["NOT_FOUND"], 2, 1, "NOT_FOUND"),
     ],
 )
-def test_only_unavailable_is_retried(scripted, failures, retries, sent, raised):
+def test_only_a_server_that_is_away_or_busy_is_asked_again(scripted, failures, retries, sent, raised):
     scripted.failures, code = [grpc.StatusCode[name] for name in failures], None
     with Client(scripted.start(), retries=retries, timeout=30) as client:
         try:
@@ -167,3 +213,18 @@ def test_tls(scripted):
 def test_it_needs_no_tensorflow(address):
     program = f"import sys, tfseq; print(tfseq.Client({address!r}).recommend([]).status, 'tensorflow' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["empty_history", "False"]
+
+
+def test_the_folder_works_alone_under_its_own_name(address, tmp_path):
+    shutil.copytree(Path(tfseq.client.__file__).parent, tmp_path / "tfseq_client")
+    program = f"""
+import sys
+sys.modules.update(tfseq=None, numpy=None)  # importing them now fails
+import tfseq_client
+print(tfseq_client.Client({address!r}).recommend([]).status)
+del sys.modules["tfseq"], sys.modules["numpy"]
+import tfseq
+print(tfseq.Client({address!r}).recommend([]).status)
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], text=True, cwd=tmp_path)
+    assert said.split() == ["empty_history"] * 2

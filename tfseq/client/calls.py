@@ -37,6 +37,7 @@ Call = Generator[Request, Reply, Result]
 _ROWS_PER_REQUEST = 64
 # Float32's lowest finite value, with which a signature marks a place that has no score.
 _NO_SCORE = -3.4028234663852886e38
+_BAD_INPUT = b"bad_input"
 _UNUSABLE_STATES = (b"stale_state", b"damaged_state")
 
 
@@ -87,6 +88,8 @@ def _answers(signature: str, rows: list[Row]) -> Call[list[Answer]]:
 
 
 def _answer(version: int | None, row: Row) -> Answer:
+    if row["status"] == _BAD_INPUT:
+        raise InputError("there are more candidates than one call may name: give fewer, or none for all items")
     # A row is padded with empty ids to the width of the longest in its batch.
     items = [item.decode() for item in row["items"] if item]
     scores = row["scores"][: len(items)]
@@ -96,9 +99,10 @@ def _answer(version: int | None, row: Row) -> Answer:
 def _scores(signature: str, inputs: Row, count: int) -> Call[Scores]:
     """The scores of the `count` articles that `inputs` describes."""
     version, [row] = yield Request(signature, [inputs])
-    if row["status"] == b"bad_input":
+    if row["status"] == _BAD_INPUT:
         raise InputError(
-            f"each other list needs one finite number or name for each of the {count:,} candidates (10,000 at most)"
+            f"each other list needs one finite number or name for each of the {count:,} articles. "
+            "If they have that, the articles are more than one call may hold: send them in parts."
         )
     scores = [score if score > _NO_SCORE else None for score in row["scores"][:count]]
     unscored = [None] * (count - len(scores))
