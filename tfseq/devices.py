@@ -20,8 +20,8 @@ from tfseq import gpu
 Result = TypeVar("Result")
 
 # The type of a variable that holds indices. TensorFlow keeps int32 variables on the host, where a compiled step
-# on a GPU cannot reach them.
-INDEX_TYPE = "int64"
+# on a GPU cannot reach them. An int64 alias table made the CPU's step 7% slower.
+INDEX_TYPE = "uint32"
 
 # At import, because a caller's own code may be the first to look for devices. It changes no setting.
 gpu.load_cusolver()
