@@ -20,7 +20,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys, start_server):
     Path("tfseq-news-demo").mkdir()
     for table, name in zip(news_site(readers=40, articles=60), ("reads", "articles"), strict=True):
         csv.write_csv(table, f"tfseq-news-demo/{name}.csv")
-    for page in ("README.md", "docs/models.md", "docs/news.md", "docs/serving.md"):
+    for page in ("README.md", "docs/models.md", "docs/news.md", "docs/serving.md", "docs/client.md"):
         program = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
         if "127.0.0.1:8500" in program:
             program = program.replace("127.0.0.1:8500", start_server(Path("runs/notebook").absolute()).grpc_address)

@@ -29,7 +29,7 @@ gpu.load_cusolver()
 
 @functools.cache
 def set_up() -> None:
-    """As `gpu.set_up`, for a process that trains or scores. It acts once, so a caller may turn TF32 on again."""
+    """As `gpu.set_up`, for a process that trains or scores. Only the first call acts."""
     gpu.set_up()
     # XLA's own matrix products obey only this switch.
     tf.config.experimental.enable_tensor_float_32_execution(False)
