@@ -19,7 +19,6 @@ class Plain(prediction_service_pb2_grpc.PredictionServiceServicer):
 
 server = grpc.server(ThreadPoolExecutor(4))
 prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(Plain(), server)
-port = server.add_insecure_port("127.0.0.1:0")
+server.add_insecure_port(f"127.0.0.1:{sys.argv[2]}")
 server.start()
-print(f"gRPC on 127.0.0.1:{port}", file=sys.stderr, flush=True)
 server.wait_for_termination()

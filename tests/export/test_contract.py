@@ -1,7 +1,7 @@
 """What every model's export promises, checked wherever it can run.
 
-To check a real TF Serving that serves a tfseq model, set TFSEQ_SERVING_ADDRESS, and TFSEQ_SERVING_NAME unless the
-model's name is tfseq. The suite learns the ids from the model itself.
+It runs on TF Serving if that is on PATH. To check a server of your own, set TFSEQ_SERVING_ADDRESS, and
+TFSEQ_SERVING_NAME unless the model's name is tfseq. The suite learns the ids from the model itself.
 """
 
 import json
@@ -19,8 +19,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+from ..server.tf_serving_process import needs_tf_serving, tf_serving
+
 LOWEST = float(np.finfo(np.float32).min)
-EXPORTS = {"gru4rec": "reranking_exported", "gru4rec embedded": "exported"}
+# For each way to run an export, the fixture that makes it.
+EXPORTS = {
+    "gru4rec": "reranking_exported",
+    "rare": "rare_exported",
+    "gru4rec embedded": "exported",
+    "rare embedded": "rare_exported",
+}
+ON_TF_SERVING = {"gru4rec real": "reranking_exported", "headless real": "exported", "rare real": "rare_exported"}
 INPUTS = {
     "serving_default": ["history"],
     "recommend": ["history", "exclude", "candidates", "k"],
@@ -56,7 +65,15 @@ def over_grpc(address, model="tfseq"):
         yield run
 
 
-@pytest.fixture(scope="module", params=["gru4rec", "rare", "gru4rec embedded", "rare embedded", "TF Serving"])
+def on_tf_serving(serving):
+    with tf_serving(serving) as server:
+        yield from over_grpc(server.grpc_address)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[*EXPORTS, *(pytest.param(kind, marks=needs_tf_serving) for kind in ON_TF_SERVING), "TF Serving"],
+)
 def served(request, tmp_path_factory, start_server):
     """Runs rows of a signature, whose inputs are empty unless given. Text stands for bytes, as Latin-1."""
     kind, signatures = request.param, ["serving_default", "recommend"]
@@ -67,9 +84,14 @@ def served(request, tmp_path_factory, start_server):
     else:
         is_rare = kind.startswith("rare")
         signatures += ["score_live", "score_text"] if is_rare else ["step"]
-        export = request.getfixturevalue("rare_exported" if is_rare else EXPORTS[kind])
+        export = request.getfixturevalue((EXPORTS | ON_TF_SERVING)[kind])
         moved = shutil.copytree(export, tmp_path_factory.mktemp("moved") / "1")
-        runs = over_grpc(start_server(moved.parent).grpc_address) if "embedded" in kind else in_a_fresh_process(moved)
+        if kind in ON_TF_SERVING:
+            runs = on_tf_serving(moved.parent)
+        elif "embedded" in kind:
+            runs = over_grpc(start_server(moved.parent).grpc_address)
+        else:
+            runs = in_a_fresh_process(moved)
     run = next(runs)
 
     def ask(name, *rows):

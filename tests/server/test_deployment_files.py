@@ -6,10 +6,12 @@ import yaml
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, wrappers_pb2
 from tensorflow_serving.config import model_server_config_pb2
 
+from tfseq.export.labels import MOUNT, model_config
 from tfseq.server import batcher
-from tfseq.server.tf_serving import arguments
+from tfseq.server.tf_serving import flags
 
 SERVING = Path(__file__).parents[2] / "serving"
+CONFIGS = Path("/config")
 
 
 def parsed(file, messages):
@@ -33,6 +35,7 @@ def parsed(file, messages):
 
 def test_tf_servings_own_proto_reads_the_model_config():
     text = (SERVING / "models.config").read_text()
+    assert text == model_config("tfseq", MOUNT, {})
     [model] = text_format.Parse(text, model_server_config_pb2.ModelServerConfig()).model_config_list.config
     assert (model.name, model.base_path) == ("tfseq", "/models/tfseq")
 
@@ -47,19 +50,17 @@ def test_batching_has_the_embedded_servers_limits():
 
 
 def test_compose_and_kubernetes_start_the_server_as_the_command_does_on_files_that_exist():
-    deployment, _ = yaml.safe_load_all((SERVING / "kubernetes.yaml").read_text())
+    deployment, *_ = yaml.safe_load_all((SERVING / "kubernetes.yaml").read_text())
     pod, compose = (
         deployment["spec"]["template"],
         yaml.safe_load((SERVING / "compose.yaml").read_text())["services"]["tfseq"],
     )
-    assert pod["spec"]["containers"][0]["args"] == compose["command"]
-    flags, own = (
-        dict(flag.split("=") for flag in words)
-        for words in (compose["command"], arguments(Path(), "tfseq", 8500, 8501))
-    )
-    assert flags.keys() ^ own.keys() == {"--model_config_file", "--model_name", "--model_base_path"}
+    [container] = pod["spec"]["containers"]
+    [models] = container["env"]
+    assert container["args"] == flags(f"$({models['name']})", CONFIGS, 8500, 8501)
+    assert compose["command"] == flags(f"${{{models['name']}:-{models['value']}}}", CONFIGS, 8500, 8501)
     [mapped] = yaml.safe_load((SERVING / "kustomization.yaml").read_text())["configMapGenerator"]
-    files = {Path(value).name for flag, value in flags.items() if flag.endswith("_file")}
+    files = {Path(word).name for word in flags(models["value"], CONFIGS, 8500, 8501) if "_file=" in word}
     assert files == set(mapped["files"]) == {file.name for file in SERVING.glob("*.config")}
     prometheus = {"enable": {"type": "TYPE_BOOL"}, "path": {"type": "TYPE_STRING"}}
     config = parsed(
@@ -70,3 +71,11 @@ def test_compose_and_kubernetes_start_the_server_as_the_command_does_on_files_th
         True,
         pod["metadata"]["annotations"]["prometheus.io/path"],
     )
+
+
+def test_a_headless_service_names_every_replica():
+    deployment, *services = yaml.safe_load_all((SERVING / "kubernetes.yaml").read_text())
+    [headless] = (service for service in services if service["spec"].get("clusterIP") == "None")
+    assert headless["spec"]["selector"] == deployment["spec"]["template"]["metadata"]["labels"]
+    [port] = headless["spec"]["ports"]
+    assert f"dns:///{headless['metadata']['name']}:{port['port']}" in (SERVING / "README.md").read_text()

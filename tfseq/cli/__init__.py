@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from tfseq.cli import demo, evaluate, init, inspect, pipeline, recommend, refresh, rollback, serve, train, tune
+from tfseq.cli import demo, evaluate, init, inspect, label, pipeline, recommend, refresh, rollback, serve, train, tune
 from tfseq.cli.terminal import DISK_FULL, printable
 from tfseq.errors import TfseqError
 
@@ -20,7 +20,7 @@ app = typer.Typer(
 for command in (
     *(demo.demo, inspect.inspect, init.init),
     *(pipeline.pipeline, train.train, tune.tune, evaluate.evaluate, recommend.recommend),
-    *(refresh.refresh, rollback.rollback, serve.serve),
+    *(refresh.refresh, rollback.rollback, label.label, serve.serve),
 ):
     app.command()(command)
 

@@ -17,6 +17,9 @@ MAX_REQUEST_BYTES = 4 * 2**20
 MAX_BATCH_ROWS = 256
 MAX_QUEUED_ROWS = 4096
 MAX_QUEUED_BYTES = 16 * MAX_REQUEST_BYTES
+# With one worker, a heavy request would hold up all the others.
+_LEAST_WORKERS = 2
+_MOST_WORKERS = 8
 
 Outputs = dict[str, np.ndarray]
 
@@ -40,7 +43,8 @@ class Batcher:
         self._changed, self._is_open = threading.Condition(), True
         self.queued_rows = self._queued_bytes = 0
         # The other cores are for reading and writing requests.
-        self._workers = [threading.Thread(target=self._work) for _ in range(max(1, (os.cpu_count() or 1) // 2))][:8]
+        count = min(max((os.cpu_count() or 1) // 2, _LEAST_WORKERS), _MOST_WORKERS)
+        self._workers = [threading.Thread(target=self._work) for _ in range(count)]
         for worker in self._workers:
             worker.start()
 

@@ -10,7 +10,7 @@ from tensorflow.core.framework import tensor_pb2, types_pb2
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, predict_pb2
 
 from tfseq.errors import ServingError
-from tfseq.server.batcher import MAX_BATCH_ROWS
+from tfseq.server.batcher import MAX_BATCH_ROWS, MAX_REQUEST_BYTES
 from tfseq.server.service import Service
 
 SERVICES = ("PredictionService", "ModelService")
@@ -34,6 +34,8 @@ def handlers(service: Service) -> list[grpc.GenericRpcHandler]:
         return service.metadata(request.model_spec)
 
     async def status(request: get_model_status_pb2.GetModelStatusRequest, _: int) -> Any:
+        if not request.HasField("model_spec"):
+            raise ServingError("INVALID_ARGUMENT", "the request names no model")
         return service.status(request.model_spec)
 
     methods = (
@@ -66,15 +68,19 @@ def _values(name: str, tensor: tensor_pb2.TensorProto, kind: int) -> list[Any]:
     sizes = tensor.tensor_shape.dim
     if tensor.dtype != kind or len(sizes) != 1:
         raise ServingError("INVALID_ARGUMENT", f"{name!r} must be {types_pb2.DataType.Name(kind)} of the shape [batch]")
-    rows, content = sizes[0].size, tensor.tensor_content
-    values = tensor.string_val[:] if kind == types_pb2.DT_STRING else tensor.int_val[:]
-    if content and kind == types_pb2.DT_INT32 and len(content) == 4 * rows:
-        values = np.frombuffer(content, "<i4").tolist()
-    # TensorFlow's short form: the last value stands for the rest.
-    if values and len(values) < rows <= MAX_BATCH_ROWS and kind == types_pb2.DT_INT32:
-        values += values[-1:] * (rows - len(values))
-    if len(values) != rows:
-        raise ServingError("INVALID_ARGUMENT", f"{name!r} has the shape [{rows}], but {len(values)} values")
+    rows, is_text = sizes[0].size, kind == types_pb2.DT_STRING
+    if not 0 <= rows <= MAX_BATCH_ROWS:
+        raise ServingError("INVALID_ARGUMENT", f"a request may have {MAX_BATCH_ROWS} rows, and {name!r} has {rows}")
+    if content := tensor.tensor_content:
+        if is_text or len(content) != 4 * rows:
+            raise ServingError("INVALID_ARGUMENT", f"the tensor_content of {name!r} is not {rows} 32-bit integers")
+        return np.frombuffer(content, "<i4").tolist()
+    values: list[Any] = tensor.string_val[:rows] if is_text else tensor.int_val[:rows]
+    # TensorFlow's short form: the last value stands for the rest, and no value for an empty one.
+    last = values[-1] if values else (b"" if is_text else 0)
+    values += [last] * (rows - len(values))
+    if is_text and sum(map(len, values)) > MAX_REQUEST_BYTES:
+        raise ServingError("RESOURCE_EXHAUSTED", f"{name!r} has over {MAX_REQUEST_BYTES:,} bytes when written out")
     return values
 
 

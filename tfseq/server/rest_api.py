@@ -13,7 +13,7 @@ from tensorflow_serving.apis import get_model_metadata_pb2, model_pb2
 
 from tfseq.errors import ServingError
 from tfseq.server.batcher import MAX_REQUEST_BYTES
-from tfseq.server.service import Service
+from tfseq.server.service import Sent, Service
 
 _HTTP_STATUS = {"INVALID_ARGUMENT": 400, "FAILED_PRECONDITION": 400, "NOT_FOUND": 404, "UNAVAILABLE": 503}
 _MODEL_PATHS = [
@@ -68,6 +68,10 @@ async def _errors_as_json(request: web.Request, handler: Any) -> web.StreamRespo
         return await handler(request)
     except ServingError as error:
         return web.json_response({"error": error.message}, status=_HTTP_STATUS.get(error.code, 500))
+    except (web.HTTPNotFound, web.HTTPMethodNotAllowed) as error:
+        # To TF Serving, all that it does not know under this path is a malformed request.
+        status = web.HTTPBadRequest.status_code if request.path.startswith("/v1/") else error.status
+        return web.json_response({"error": f"there is no {request.method} {request.path[:100]!r}"}, status=status)
     except web.HTTPException as error:
         return web.json_response({"error": error.text}, status=error.status)
 
@@ -78,14 +82,14 @@ def _spec(request: web.Request) -> model_pb2.ModelSpec:
     return model_pb2.ModelSpec(name=parts["name"], version=version, version_label=parts.get("label"))
 
 
-def _columns(body: dict[str, Any]) -> dict[str, Any]:
-    """Each input's values, from rows or from columns. Without names, they are those of the only input, ""."""
+def _columns(body: dict[str, Any]) -> Sent:
+    """Each input's values, from rows or from columns. Without names, they are those of the only input, None."""
     [form] = body.keys() & {"instances", "inputs"}
     sent = body[form]
     if form == "inputs":
-        return sent if isinstance(sent, dict) else {"": sent}
+        return sent if isinstance(sent, dict) else {None: sent}
     if not isinstance(sent[0], dict) or sent[0].keys() == {"b64"}:
-        return {"": sent}
+        return {None: sent}
     if any(row.keys() != sent[0].keys() for row in sent):
         raise ValueError
     return {name: [row[name] for row in sent] for name in sent[0]}
@@ -94,9 +98,7 @@ def _columns(body: dict[str, Any]) -> dict[str, Any]:
 def _values(name: str, sent: Any, kind: int) -> list[Any]:
     try:
         if isinstance(sent, list) and kind == types_pb2.DT_STRING:
-            return [
-                value.encode() if isinstance(value, str) else base64.b64decode(value["b64"], b"-_") for value in sent
-            ]
+            return [value.encode() if isinstance(value, str) else _from_base64(value["b64"]) for value in sent]
         if isinstance(sent, list) and all(type(value) is int and -(2**31) <= value < 2**31 for value in sent):
             return sent
     except (ValueError, TypeError, LookupError):
@@ -107,8 +109,22 @@ def _values(name: str, sent: Any, kind: int) -> list[Any]:
     )
 
 
+def _from_base64(text: str) -> bytes:
+    """The padding may be left out."""
+    return base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
+
+
 def _plain(values: np.ndarray) -> list[Any]:
-    return (np.frompyfunc(bytes.decode, 1, 1)(values) if values.dtype == object else values).tolist()
+    if values.dtype == object:
+        return np.frompyfunc(bytes.decode, 1, 1)(values).tolist()
+    # As TF Serving prints a float32: with 6 digits if they give it back, or else with 9.
+    short, long = (_rounded(values, digits) for digits in (6, 9))
+    return np.where(short.astype(np.float32) == values, short, long).tolist()
+
+
+def _rounded(values: np.ndarray, digits: int) -> np.ndarray:
+    """To so many significant digits, as float64."""
+    return np.reshape([float(f"{value:.{digits}g}") for value in values.ravel().tolist()], values.shape)
 
 
 def _as_json(message: Any) -> dict[str, Any]:

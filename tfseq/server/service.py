@@ -1,6 +1,7 @@
 """What gRPC and REST both offer: predictions, a model's status and metadata, and metrics. Errors are TF Serving's."""
 
 import asyncio
+import collections
 import time
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
@@ -13,6 +14,8 @@ from tfseq.errors import ServingError
 from tfseq.server.batcher import Batcher, Job, Outputs
 from tfseq.server.versions import Version, Versions
 
+# What a request holds for each input, by its name.
+Sent = Mapping[Any, Any]
 # From an input's name, what was sent for it and its DataType to its values.
 Reader = Callable[[str, Any, int], list[Any]]
 
@@ -30,6 +33,9 @@ class Service:
         self._refused = prometheus.Counter(
             "tfseq_refused_requests", "Predictions, by gRPC code", ["code"], registry=registry
         )
+        self._answers = prometheus.Counter(
+            "tfseq_answers", "Answered rows, by their status", ["signature", "version", "status"], registry=registry
+        )
         rows = prometheus.Histogram(
             "tfseq_batch_rows", "Rows in a batch", buckets=(1, 4, 16, 64, 256), registry=registry
         )
@@ -45,19 +51,26 @@ class Service:
     def version(self, spec: model_pb2.ModelSpec) -> Version:
         if not spec.name:
             raise ServingError("INVALID_ARGUMENT", "the request names no model")
+        number = spec.version.value if spec.HasField("version") else None
         if spec.HasField("version_label"):
-            raise ServingError("INVALID_ARGUMENT", f"there is no version label {spec.version_label[:100]!r}")
-        live = self._versions.live
-        if spec.name != self._name or live is None:
+            number = self._versions.labels.get(spec.version_label)
+            if number is None or spec.name != self._name:
+                raise ServingError("INVALID_ARGUMENT", f"there is no version label {spec.version_label[:100]!r}")
+        self._check_name(spec)
+        loaded = self._versions.loaded
+        version = self._versions.live if number is None else loaded.get(number)
+        if version is None:
+            raise ServingError("NOT_FOUND", f"version {number} is not loaded; these are: {sorted(loaded)}")
+        return version
+
+    def _check_name(self, spec: model_pb2.ModelSpec) -> None:
+        if spec.name != self._name:
             raise ServingError("NOT_FOUND", f"there is no model {spec.name[:100]!r}; this serves {self._name!r}")
-        if spec.HasField("version") and spec.version.value != live.number:
-            raise ServingError("NOT_FOUND", f"version {spec.version.value} is not loaded; {live.number} is")
-        return live
 
     async def predict(
-        self, spec: model_pb2.ModelSpec, sent: Mapping[str, Any], read: Reader, size: int, wanted: Collection[str] = ()
+        self, spec: model_pb2.ModelSpec, sent: Sent, read: Reader, size: int, wanted: Collection[str] = ()
     ) -> tuple[int, Outputs]:
-        """The version that answered, and the `wanted` outputs or else all. An input named "" is the only one."""
+        """The version that answered, and the `wanted` outputs or else all. An input named None is the only one."""
         started = time.perf_counter()
         try:
             version, signature = self.version(spec), spec.signature_name or "serving_default"
@@ -74,15 +87,18 @@ class Service:
             # The batch is as wide as its largest k, which may be another caller's.
             width = max([0, *inputs["k"]])
             outputs = {name: values[:, :width] if values.ndim == 2 else values for name, values in outputs.items()}
+        for status, count in collections.Counter(outputs.get("status", ())).items():
+            self._answers.labels(signature, version.number, status.decode()).inc(count)
         self._seconds.observe(time.perf_counter() - started)
         return version.number, {name: outputs[name] for name in wanted} if wanted else outputs
 
     def status(self, spec: model_pb2.ModelSpec) -> get_model_status_pb2.GetModelStatusResponse:
-        live = self.version(model_pb2.ModelSpec(name=spec.name) if spec.HasField("version") else spec)
-        states = {
-            number: {"state": "END", "status": {"error_code": error_codes_pb2.UNKNOWN, "error_message": cause}}
-            for number, (_, cause) in self._versions.failures.items()
-        } | {live.number: {"state": "AVAILABLE", "status": {}}}
+        """Of the version in `spec`, or else of all that were ever tried. A label is ignored, as by TF Serving."""
+        self._check_name(spec)
+        states = {number: {"state": "END", "status": {}} for number in self._versions.ever_loaded}
+        for number, (_, cause) in self._versions.failures.items():
+            states[number] = {"state": "END", "status": {"error_code": error_codes_pb2.UNKNOWN, "error_message": cause}}
+        states |= {number: {"state": "AVAILABLE", "status": {}} for number in self._versions.loaded}
         numbers = [spec.version.value] if spec.HasField("version") else sorted(states, reverse=True)
         if numbers[0] not in states:
             raise ServingError("NOT_FOUND", f"there is no version {numbers[0]} of {self._name!r}")
@@ -99,16 +115,14 @@ class Service:
         return response
 
 
-def _checked_inputs(
-    version: Version, signature: str, sent: Mapping[str, Any], read: Reader
-) -> tuple[dict[str, list[Any]], int]:
+def _checked_inputs(version: Version, signature: str, sent: Sent, read: Reader) -> tuple[dict[str, list[Any]], int]:
     kinds = version.inputs.get(signature)
     if kinds is None:
         raise ServingError(
             "FAILED_PRECONDITION", f"there is no signature {signature[:100]!r}; there are {sorted(version.inputs)}"
         )
-    if len(kinds) == len(sent) == 1 and "" in sent:
-        sent = dict.fromkeys(kinds, sent[""])
+    if len(kinds) == len(sent) == 1 and list(sent) == [None]:
+        sent = dict.fromkeys(kinds, sent[None])
     if len(sent) != len(kinds) or not all(name in sent for name in kinds):
         raise ServingError("INVALID_ARGUMENT", f"the signature {signature!r} takes exactly the inputs {sorted(kinds)}")
     inputs = {name: read(name, sent[name], kind) for name, kind in kinds.items()}

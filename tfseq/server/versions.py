@@ -1,4 +1,4 @@
-"""Keeps the newest sound version of a serving folder loaded."""
+"""Keeps the versions of a serving folder loaded that TF Serving would, with our model config."""
 
 import asyncio
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfseq.errors import InputError
 from tfseq.export import servability
+from tfseq.export.labels import LOADED_VERSIONS, read_labels
 from tfseq.export.session import SessionModel
 from tfseq.export.versions import read_manifest, versions
 from tfseq.export.warm_up import WARM_UP
@@ -29,43 +30,77 @@ class Version:
 
 
 class Versions:
+    """`update` runs in another thread than its readers, so it replaces each collection and never changes one."""
+
     def __init__(self, serving: Path) -> None:
         self._serving = serving
-        self.live: Version | None = None
+        self.loaded: dict[int, Version] = {}
+        self.labels: dict[str, int] = {}
         self.failures: dict[int, tuple[Stamp, str]] = {}  # tried again only when their files change
+        self.ever_loaded: frozenset[int] = frozenset()
+
+    @property
+    def live(self) -> Version | None:
+        """The one that answers a call that names no version."""
+        loaded = self.loaded
+        return loaded[max(loaded)] if loaded else None
 
     def update(self) -> None:
-        """Loads the highest version that is not broken, unless it is live. With none to load, the live one stays."""
-        numbers = versions(self._serving)
+        """Loads the newest versions, or all those of a folder with labels. With none to load, the live one stays."""
+        numbers, labels = versions(self._serving), read_labels(self._serving)
         self.failures = {number: failure for number, failure in self.failures.items() if number in numbers}
+        wanted = numbers if labels else numbers[-LOADED_VERSIONS:]
+        # Before loading as well, so that no more versions are held at once than are wanted.
+        self._unload_all_but(wanted)
         for number in reversed(numbers):
-            stamp = _stamp(self._serving / str(number))
-            if self.live and (self.live.number, self.live.stamp) == (number, stamp):
-                return
-            if number in self.failures and self.failures[number][0] == stamp:
-                continue
-            try:
-                self.live = _load(self._serving / str(number), stamp)
-            # Whatever is wrong with its files, the server must go on.
-            except Exception as error:
-                self.failures = self.failures | {number: (stamp, str(error)[:500])}
-                logger.error("Version %d cannot be served: %s", number, self.failures[number][1])
-            else:
-                self.failures = {other: failure for other, failure in self.failures.items() if other != number}
-                logger.info("Version %d is live", number)
-                return
+            if number in wanted or not self.loaded:
+                self._refresh(number)
+        self._move(labels)
+        self._unload_all_but(wanted)
+
+    def _unload_all_but(self, wanted: list[int]) -> None:
+        needed = {*wanted, *self.labels.values()}
+        if kept := {number: version for number, version in self.loaded.items() if number in needed}:
+            self.loaded = kept
+
+    def _move(self, labels: dict[str, int]) -> None:
+        """As on TF Serving, no label moves until each that has a version already has its new one loaded."""
+        if all(number in self.loaded or self.labels.get(label, number) == number for label, number in labels.items()):
+            self.labels = labels
+
+    def _refresh(self, number: int) -> None:
+        """Loads this version, unless it has been loaded or has failed with its files as they are."""
+        folder = self._serving / str(number)
+        stamp = _stamp(folder)
+        if number in self.loaded and self.loaded[number].stamp == stamp:
+            return
+        if number in self.failures and self.failures[number][0] == stamp:
+            return
+        try:
+            self.loaded = self.loaded | {number: _load(folder, stamp)}
+        # Whatever is wrong with its files, the server must go on.
+        except Exception as error:
+            self.failures = self.failures | {number: (stamp, str(error)[:500])}
+            logger.error("Version %d cannot be served: %s", number, self.failures[number][1])
+        else:
+            self.failures = {other: failure for other, failure in self.failures.items() if other != number}
+            self.ever_loaded |= {number}
+            logger.info("Version %d is %s", number, "live" if number == max(self.loaded) else "loaded")
 
     async def watch(self) -> None:
         while True:
-            before = self.live and self.live.stamp, self.failures
+            before = self._stamps()
             await asyncio.sleep(_POLL_SECONDS)
             try:
                 await asyncio.to_thread(self.update)
             except OSError as error:
                 logger.error("%s cannot be read: %s", self._serving, error)
-            if before != (self.live and self.live.stamp, self.failures):
+            if before != self._stamps():
                 await asyncio.sleep(_POLL_SECONDS)
                 await asyncio.to_thread(return_memory)
+
+    def _stamps(self) -> set[Stamp]:
+        return {version.stamp for version in self.loaded.values()} | {stamp for stamp, _ in self.failures.values()}
 
 
 def _stamp(folder: Path) -> Stamp:
