@@ -31,6 +31,8 @@ spec:
             - --allow_version_labels_for_unavailable_models=true
             - --enable_batching=true
             - --batching_parameters_file=/config/batching.config
+            - --tensorflow_inter_op_parallelism=-1
+            - --tensorflow_intra_op_parallelism=1
             - --monitoring_config_file=/config/monitoring.config
             - --enable_grpc_healthcheck_service=true
             - --grpc_max_threads=1024

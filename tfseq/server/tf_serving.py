@@ -28,6 +28,9 @@ def flags(models: Path | str, configs: Path, port: int, rest_port: int | None) -
         "--allow_version_labels_for_unavailable_models=true",
         "--enable_batching=true",
         f"--batching_parameters_file={configs / 'batching.config'}",
+        # A batch runs on its own thread alone: at these sizes, waking others costs more than they save.
+        "--tensorflow_inter_op_parallelism=-1",
+        "--tensorflow_intra_op_parallelism=1",
         f"--monitoring_config_file={configs / 'monitoring.config'}",
         "--enable_grpc_healthcheck_service=true",
         # A call holds a thread while it waits, and a call that finds none is refused. The default is 4 for each core.
