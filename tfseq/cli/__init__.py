@@ -13,6 +13,7 @@ from tfseq.cli import (
     evaluate,
     init,
     inspect,
+    label,
     pipeline,
     recommend,
     refresh,
@@ -34,7 +35,7 @@ app = typer.Typer(
 for command in (
     *(demo.demo, inspect.inspect, init.init),
     *(pipeline.pipeline, train.train, tune.tune, evaluate.evaluate, recommend.recommend),
-    *(refresh.refresh, rollback.rollback, serve.serve, check_gpu.check_gpu),
+    *(refresh.refresh, rollback.rollback, label.label, serve.serve, check_gpu.check_gpu),
 ):
     app.command()(command)
 
