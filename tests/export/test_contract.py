@@ -33,6 +33,7 @@ ON_TF_SERVING = {"gru4rec real": "reranking_exported", "headless real": "exporte
 INPUTS = {
     "serving_default": ["history"],
     "recommend": ["history", "exclude", "candidates", "k"],
+    "similar": ["item", "k"],
     "step": ["state", "clicks", "exclude", "candidates", "k"],
     "score_live": ["history", "candidates", "ages", "reads", "counters"],
     "score_text": ["history", "texts", "categories"],
@@ -83,7 +84,7 @@ def served(request, tmp_path_factory, start_server):
         runs = over_grpc(os.environ["TFSEQ_SERVING_ADDRESS"], os.environ.get("TFSEQ_SERVING_NAME", "tfseq"))
     else:
         is_rare = kind.startswith("rare")
-        signatures += ["score_live", "score_text"] if is_rare else ["step"]
+        signatures += ["similar", "score_live", "score_text"] if is_rare else ["similar", "step"]
         export = request.getfixturevalue((EXPORTS | ON_TF_SERVING)[kind])
         moved = shutil.copytree(export, tmp_path_factory.mktemp("moved") / "1")
         if kind in ON_TF_SERVING:
@@ -158,7 +159,7 @@ def test_any_bytes_in_any_row_raise_nothing_and_leave_the_other_rows_unchanged(s
     }
     rows = data.draw(st.lists(st.fixed_dictionaries(values), min_size=1, max_size=3))
     place = data.draw(st.integers(0, len(rows)))
-    plain = dict.fromkeys(("history", "clicks"), served.ids[0]) | {
+    plain = dict.fromkeys(("history", "clicks", "item"), served.ids[0]) | {
         "candidates": "\t".join(served.ids[1:6]),
         "texts": "News",
     }

@@ -16,7 +16,7 @@ def on_device(x):
 def test_both_models_pass_and_warm_up_every_signature(exported, rare_exported):
     for folder, own in ((exported, {"step"}), (rare_exported, {"score_live", "score_text"})):
         assert servability.objections(folder) == []
-        assert {name for name, _ in read_warm_up(folder)} == {"serving_default", "recommend", *own}
+        assert {name for name, _ in read_warm_up(folder)} == {"serving_default", "recommend", "similar", *own}
 
 
 @pytest.mark.parametrize(

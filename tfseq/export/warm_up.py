@@ -19,6 +19,7 @@ def write_warm_up(model: Path, ranker: Ranker) -> None:
     history, others = SEPARATOR.join(ids[-1:]), SEPARATOR.join(ids[:-1])
     rows: dict[str, list] = {name: [history, "", others] for name in ("history", "clicks")}
     rows |= {"candidates": ["", "", history], "texts": ["", "", "text"], "k": [DEFAULT_K] * 3}
+    rows["item"] = [ids[-1], "", ids[0]]
     (model / WARM_UP).parent.mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(model / WARM_UP)) as writer:
         for name, signature in ranker.serving_signatures().items():

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 # From here on clicks are looked up in the scorer's columns. That is slower, but spares the export a second table.
 _LARGE_CATALOGUE = 250_000
+# Keeps the zero columns that pad the table from being divided by zero.
+_LEAST_SQUARE = 1e-12
 
 
 class Replayer:
@@ -30,7 +32,19 @@ class Replayer:
         if self._model.input_table is None and len(self.vocabulary) >= _LARGE_CATALOGUE:
             width = self._model.settings.units[-1]
             self._embed = lambda clicks: tf.transpose(tf.gather(columns.value(), clicks, axis=1))[:, :width]
+        self._columns = columns
+        # Only an item's vector says what it is like, and not the bias that may follow it in its column.
+        squares = tf.reduce_sum(tf.square(columns.value()[: self._model.settings.units[-1]]), axis=0)
+        self._inverse_lengths = tf.Variable(tf.math.rsqrt(tf.maximum(squares, _LEAST_SQUARE)), trainable=False)
         return lambda queries: tf.matmul(queries, columns)
+
+    def likeness(self, items: tf.Tensor) -> tf.Tensor:
+        """The cosines of `items` [rows] to every item, from the columns that `item_scorer` has made."""
+        columns = self._columns.value()
+        width = self._model.settings.units[-1]
+        vectors = tf.math.l2_normalize(tf.transpose(tf.gather(columns, items, axis=1))[:, :width], axis=1)
+        queries = tf.pad(vectors, [[0, 0], [0, columns.shape[0] - width]])
+        return tf.matmul(queries, columns) * self._inverse_lengths
 
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
         """The query [histories, width] after each history `clicks[start:end]` of item indices; zeros if it is empty."""

@@ -79,7 +79,7 @@ class NewsRanker(Ranker):
         # All reads ever order the articles that nobody is reading now.
         popularity = np.log(_LEAST_READS + (trending + 1e-6 * ever if news.has_clock else ever))
         shortlist = None if model.is_a_product else MAX_K
-        super().__init__(news.ids, popularity, model.max_history, int(is_live.sum()), False, shortlist)
+        super().__init__(news.ids, popularity, model.max_history, int(is_live.sum()), False, shortlist, self._cosines)
 
         self.published_count = tf.Variable(int((~news.is_withheld).sum()), trainable=False)
         encoder = model.article_encoder
@@ -141,6 +141,11 @@ class NewsRanker(Ranker):
     def _best_pairs(self, histories: Histories, pairs: Pairs, width: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
         is_published = pairs.items < self.published_count
         return super()._best_pairs(histories, pairs.take(tf.where(is_published)[:, 0]), width)
+
+    def _cosines(self, items: tf.Tensor) -> tf.Tensor:
+        asked = tf.gather(self.vectors, items)
+        shelf = tf.gather(self.vectors, tf.range(self.shelf_size))
+        return tf.matmul(tf.math.l2_normalize(asked, axis=1), tf.math.l2_normalize(shelf, axis=1), transpose_b=True)
 
     def _list_scores(self, queries: tuple[Any, tf.Tensor], items: tf.Tensor) -> tf.Tensor:
         return self._score_known(queries, items)

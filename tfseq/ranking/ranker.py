@@ -65,6 +65,7 @@ class Ranker(tf.Module):
             the graph holds no size, and serves a later catalogue too.
         repeats: whether an item of the history may be recommended.
         shortlist: if given, so many of the shelf's best are scored again by `_list_scores`. The rest follow them.
+        likeness: the cosines [rows, shelf size] of some item indices [rows]. With it there is a signature `similar`.
     """
 
     def __init__(
@@ -75,8 +76,10 @@ class Ranker(tf.Module):
         shelf_size: int | None = None,
         repeats: bool = True,
         shortlist: int | None = None,
+        likeness: Callable[[tf.Tensor], tf.Tensor] | None = None,
     ) -> None:
         super().__init__()
+        self._likeness = likeness
         self.max_history, self._repeats, self._shortlist = max_history, repeats, shortlist
         self._facts = {"items": len(ids), "default_candidates": shelf_size or len(ids), "max_history": max_history}
         self.item_count, self.shelf_size = len(ids), len(ids)
@@ -111,7 +114,10 @@ class Ranker(tf.Module):
         return in_tiles(count_rows(pairs.rows, tf.size(histories.is_empty)), score)
 
     def serving_signatures(self) -> dict[str, Any]:
-        return {"serving_default": self.recommend_default, "recommend": self.recommend}
+        signatures = {"serving_default": self.recommend_default, "recommend": self.recommend}
+        if self._likeness is not None:
+            signatures["similar"] = tf.function(self._similar, input_signature=[STRINGS, NUMBERS], autograph=False)
+        return signatures
 
     def state(self) -> dict[str, tf.Tensor]:
         """All that this ranker holds beside the model's weights, under its keys in a checkpoint."""
@@ -163,6 +169,24 @@ class Ranker(tf.Module):
         histories = self._read(history)
         scores, items = self._best_on_shelf(histories, None if self._repeats else histories.clicks, DEFAULT_K)
         return self._answer(scores, items, histories.status, DEFAULT_K)
+
+    def _similar(self, item: tf.Tensor, k: tf.Tensor) -> Answer:
+        """The `k` other items of the shelf that are most like each row's `item`. An unknown item gets none."""
+        indices = self._indices_of(item)
+        is_unknown = indices == UNKNOWN
+        k = tf.where(is_unknown, 0, tf.clip_by_value(k, 0, MAX_K))
+        width = tf.maximum(tf.reduce_max(k), 0)
+        asked = Pairs(tf.range(tf.size(item)), tf.maximum(indices, 0))
+
+        def cosines(items: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+            assert self._likeness is not None
+            return pad_columns(self._likeness(items))
+
+        count = tf.minimum(width, self.shelf_size)
+        scores, items = self._first_stage(asked.items, is_unknown, asked, count, score=cosines)
+        scores = tf.where(tf.range(width) < k[:, None], _widened(scores, width, NO_SCORE), NO_SCORE)
+        status = tf.where(is_unknown, "unknown_item", "ok")
+        return self._answer(scores, _widened(items, width, 0), status, None)
 
     def _indices_of(self, ids: tf.Tensor) -> tf.Tensor:
         # The table's own methods would pin their ops to the device that it was made on.
@@ -223,12 +247,16 @@ class Ranker(tf.Module):
         barred: Pairs | None,
         count: tf.Tensor | int,
         then: Callable[..., tuple[tf.Tensor, tf.Tensor]] | None = None,
+        score: Callable[[Any, tf.Tensor], tf.Tensor] | None = None,
     ) -> list[tf.Tensor]:
-        """The shelf's best scores and items [rows, count]. Each chunk of them passes through `then`."""
+        """The shelf's best scores and items [rows, count]. Each chunk of them passes through `then`.
+
+        If `score` is given, it takes the place of `_scores`.
+        """
 
         def best_of(rows: slice) -> tuple[tf.Tensor, tf.Tensor]:
             queries, is_empty = tf.nest.map_structure(lambda part: part[rows], (all_queries, are_empty))
-            scores = self._scores(queries, is_empty)
+            scores = (score or self._scores)(queries, is_empty)
             scores = tf.cond(self.blocked.size() > 1, lambda: self._without_blocked(scores), lambda: scores)
             if barred is not None:
                 scores = tf.cond(tf.size(barred.rows) > 0, lambda: self._without(scores, barred, rows), lambda: scores)

@@ -11,7 +11,7 @@ from tfseq.ranking.ranker import Histories, Pairs, Ranker
 
 
 class SequenceModel(Protocol):
-    """What the scorer needs of a model."""
+    """What the scorer needs of a model. One that also has `Ranker`'s `likeness` as a method gets similar items."""
 
     vocabulary: Vocabulary
 
@@ -32,7 +32,8 @@ class SessionRanker(Ranker):
     def __init__(self, model: SequenceModel, shortlist: int | None = None) -> None:
         vocabulary = model.vocabulary
         popularity = tf.math.log(tf.cast(vocabulary.counts, tf.float32))
-        super().__init__(vocabulary.ids, popularity, model.max_history, shortlist=shortlist)
+        likeness = getattr(model, "likeness", None)
+        super().__init__(vocabulary.ids, popularity, model.max_history, shortlist=shortlist, likeness=likeness)
         self._encode_with_model = lambda *histories: model.encode(*histories)
         self._score = model.item_scorer()
 
