@@ -22,14 +22,35 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 import tfseq.client
 from tfseq import AsyncClient, Client, InputError, Recommender, ServingError
-from tfseq.client.inputs import pack_counters
+from tfseq.client.inputs import join_ids, pack_counters
 
 HISTORY = ["maps-3", "skis-1", "boots-1"]
 
 
 @pytest.fixture(scope="module")
 def address(exported, tmp_path_factory, start_server):
-    return start_server(shutil.copytree(exported, tmp_path_factory.mktemp("serving") / "7").parent).grpc_address
+    return start_server(shutil.copytree(exported, tmp_path_factory.mktemp("serving") / "0000007").parent).grpc_address
+
+
+@pytest.mark.parametrize("kind", [iter, tuple, np.array, pd.Series, tf.constant, lambda ids: map(str.encode, ids)])
+def test_any_sequence_of_ids_gives_the_answer_of_a_list(address, kind):
+    with Client(address) as client:
+        best, *others = client.recommend(HISTORY, 4).items
+        answer = client.recommend(kind(HISTORY), 4, exclude=kind([best]), candidates=kind([best, *others]))
+        assert (answer.items, answer.status, answer.version) == (others, "ok", 7)
+        assert client.step(kind(HISTORY), k=1).items == [best]
+
+
+@pytest.mark.parametrize("history", [[101.0], np.array([1.0, np.nan]), [None], {"a", "b"}, "maps-3", 7, [["a"]]])
+def test_what_is_no_list_of_ids_is_refused(address, history):
+    with Client(address) as client, pytest.raises(InputError, match="list of ids"):
+        client.recommend(history)
+
+
+def test_whole_numbers_of_any_type_are_their_digits():
+    assert {join_ids(ids) for ids in ([7, 12], np.array([7, 12]), tf.constant([7, 12]), [np.int8(7), "12"])} == {
+        "7\t12"
+    }
 
 
 class Scripted(prediction_service_pb2_grpc.PredictionServiceServicer):

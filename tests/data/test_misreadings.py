@@ -73,11 +73,10 @@ def test_a_day_that_pandas_wrote_as_floats_has_the_same_ids(tmp_path):
     assert read_log(tmp_path).digest() == read_log(frame).digest()
 
 
-def test_floats_in_a_catalogue_and_a_block_list(tmp_path):
+def test_floats_in_a_catalogue(tmp_path):
     articles, dropped = load_articles(saved(tmp_path, "id,title\n101.0,a\nNULL,b\n"), NewsSettings())
     assert articles.ids.to_pylist() == ["101"]
     assert dropped == {"no_article_id": 1}
-    assert read_ids(saved(tmp_path, "101.0\n"), LogSettings()) == {"101", "101.0"}
 
 
 def test_a_block_list_whose_id_column_is_empty_lifts_no_block(tmp_path):

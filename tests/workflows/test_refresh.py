@@ -11,6 +11,7 @@ from tfseq.config import load_config
 from tfseq.data.id_lists import read_ids
 from tfseq.data.settings import LogSettings
 from tfseq.export import blocking
+from tfseq.export.labels import move_label
 from tfseq.export.versions import read_manifest
 from tfseq.workflows.prepare import prepare
 from tfseq.workflows.refresh import Blocking, refresh
@@ -116,6 +117,14 @@ def test_rows_are_not_taken_for_ids_and_the_list_stays(project_copy, command, te
     result = command("refresh", project_copy, "--block-list", listed)
     assert (result.returncode, "--block-column" in result.stderr) == (2, True), result.stderr
     assert (blocking.read_block_list(run / "blocked.json"), (run / "serving/2").exists()) == ({"007"}, False)
+
+
+def test_a_blocked_float_blocks_its_whole_number_in_a_labelled_version_too(project_copy):
+    config = load_config(project_copy)
+    move_label(config.output / "serving", "stable", 1)
+    refresh(config, None, Blocking(None, {"7.0"}, set()))
+    shown, ids = everything_shown(config.output / "serving/labelled")
+    assert ids - shown == {"7"}
 
 
 def test_a_named_column_is_read_and_lifted_blocks_are_told(project_copy, command):

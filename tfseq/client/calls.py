@@ -9,7 +9,20 @@ from typing import Any, NamedTuple, TypeVar
 
 from .answers import Answer, Scores
 from .errors import InputError
-from .inputs import Ids, Numbers, clamp_k, filter_inputs, join_ids, join_numbers, join_texts, pack_counters
+from .inputs import (
+    Ids,
+    Numbers,
+    as_list,
+    clamp_k,
+    filter_inputs,
+    history_list,
+    id_list,
+    join_history,
+    join_ids,
+    join_numbers,
+    join_texts,
+    pack_counters,
+)
 
 Row = dict[str, Any]  # a value for each of a signature's inputs, or for each of its outputs
 
@@ -43,17 +56,16 @@ _UNUSABLE_STATES = (b"stale_state", b"damaged_state")
 
 def recommend_many(histories: Sequence[Ids], k: int, exclude: Ids, candidates: Ids | None) -> Call[list[Answer]]:
     filters = filter_inputs(k, exclude, candidates)
-    return _answers("recommend", [{"history": join_ids(history), **filters} for history in histories])
+    return _answers("recommend", [{"history": join_history(history), **filters} for history in histories])
 
 
 def similar_many(items: Ids, k: int) -> Call[list[Answer]]:
-    if isinstance(items, str | bytes):
-        raise InputError("give a list of ids, such as ['a', 'b']")
-    return _answers("similar", [{"item": join_ids([item]), "k": clamp_k(k)} for item in items])
+    return _answers("similar", [{"item": item, "k": clamp_k(k)} for item in id_list(items)])
 
 
 def step(history: Ids, state: str, k: int, exclude: Ids, candidates: Ids | None) -> Call[Answer]:
     filters = filter_inputs(k, exclude, candidates)
+    history = history_list(history)
     if state:
         version, [row] = yield Request("step", [{"state": state, "clicks": join_ids(history[-1:]), **filters}])
         if row["status"] not in _UNUSABLE_STATES:
@@ -63,8 +75,9 @@ def step(history: Ids, state: str, k: int, exclude: Ids, candidates: Ids | None)
 
 
 def score_live(history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any) -> Call[Scores]:
+    candidates = id_list(candidates)
     inputs = {
-        "history": join_ids(history),
+        "history": join_history(history),
         "candidates": join_ids(candidates),
         "ages": join_numbers(ages),
         "reads": join_numbers(reads),
@@ -74,7 +87,8 @@ def score_live(history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, cou
 
 
 def score_text(history: Ids, texts: Sequence[str], categories: Ids) -> Call[Scores]:
-    inputs = {"history": join_ids(history), "texts": join_texts(texts), "categories": join_ids(categories)}
+    texts = as_list(texts, "texts")
+    inputs = {"history": join_history(history), "texts": join_texts(texts), "categories": join_ids(categories)}
     return _scores("score_text", inputs, len(texts))
 
 

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
 from .errors import InputError
@@ -12,18 +12,56 @@ SEPARATOR = "\t"
 DEFAULT_K = 20
 MAX_K = 1000
 
-Ids = Sequence[str | int]
-Numbers = Sequence[float | None]
+# Any iterable, array or tensor will do. It is read once.
+Ids = Iterable[str | int]
+Numbers = Iterable[float | None]
+
+
+def as_list(values: Any, description: str) -> list[Any]:
+    """The plain Python values of an iterable, an array or a tensor. `description` says what they should be."""
+    values = _plain(values)
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"give a list of {description}, not one {type(values).__name__}")
+    return [_plain(value) for value in values]
+
+
+def _plain(value: Any) -> Any:
+    # Iterating over a data frame would give the names of its columns.
+    return value.__array__().tolist() if hasattr(value, "__array__") else value
+
+
+def id_list(ids: Ids) -> list[str]:
+    return [_id_text(item) for item in as_list(ids, "ids")]
+
+
+def history_list(history: Ids) -> list[str]:
+    if isinstance(history, Set):
+        raise InputError("a history needs an order, which a set lacks: give a list of ids, oldest first")
+    return id_list(history)
+
+
+def _id_text(item: Any) -> str:
+    if isinstance(item, bytes):
+        item = item.decode(errors="replace")
+    # A float may have lost digits, or stand for a missing value.
+    if item is None or isinstance(item, float | bool) or (isinstance(item, Iterable) and not isinstance(item, str)):
+        raise InputError(f"give one list of ids, each a string or an integer, and not a {type(item).__name__}")
+    if SEPARATOR in (text := str(item)):
+        raise InputError("give one list of ids, none of which holds a tab, such as ['a', 'b']")
+    return text
 
 
 def join_ids(ids: Ids) -> str:
-    if isinstance(ids, str | bytes) or any(isinstance(item, list | tuple) or SEPARATOR in str(item) for item in ids):
-        raise InputError("give one list of ids, none of which holds a tab, such as ['a', 'b']")
-    return SEPARATOR.join(item.decode() if isinstance(item, bytes) else str(item) for item in ids)
+    return SEPARATOR.join(id_list(ids))
+
+
+def join_history(history: Ids) -> str:
+    return SEPARATOR.join(history_list(history))
 
 
 def join_numbers(numbers: Numbers) -> str:
     """None and NaN become blank fields, which stand for a number that is not known."""
+    numbers = as_list(numbers, "numbers")
     try:
         return SEPARATOR.join("" if number is None or math.isnan(number) else f"{number:.9g}" for number in numbers)
     except TypeError as error:
@@ -33,7 +71,7 @@ def join_numbers(numbers: Numbers) -> str:
 
 
 def join_texts(texts: Sequence[str]) -> str:
-    if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+    if not all(isinstance(text, str) for text in texts):
         raise InputError('give a list of texts, with "" for an article that has none')
     # The space keeps a lone empty text from being an empty list.
     return SEPARATOR.join(text.replace(SEPARATOR, " ") or " " for text in texts)
@@ -51,9 +89,7 @@ def pack_counters(counters: Any) -> bytes:
 
 
 def _flattened(values: Any) -> Iterator[float]:
-    if hasattr(values, "__array__"):
-        # Iterating over a data frame would give the names of its columns.
-        values = values.__array__().tolist()
+    values = _plain(values)
     if isinstance(values, Iterable) and not isinstance(values, str):
         for part in values:
             yield from _flattened(part)

@@ -38,9 +38,7 @@ def read_ids(source: Path, settings: LogSettings, column: str | None = None) -> 
         if table.malformed_rows:
             raise InputError(f"{table.source}: some lines have other columns than the first. {_ADVICE}.")
         files_read.append(table.source)
-        # A list is too short to show whether `101.0` is a name or the number 101, so it stands for both.
-        spellings = table.rows.project(f"{table.text('id')} AS id").project("unnest([id, whole_number(id)])")
-        listed = {item for (item,) in spellings.fetchall() if item}
+        listed = {item for (item,) in table.rows.project(table.text("id")).fetchall() if item}
         if not listed and len(table.fields) > 1 and len(table.rows):
             raise InputError(f"{table.source}: its column {table.names['id']!r} is empty. {_ADVICE}.")
         ids.update(listed)

@@ -19,10 +19,11 @@ _PLACEHOLDERS_OF_VISITORS = ("NA", "none", "unknown", "anonymous", "00000000-000
 # In a column with fewer whole numbers than this, `1.0` may be a name beside `1.1`.
 _LEAST_SHARE_OF_NUMBERS = 0.9
 
+WHOLE_FLOAT = r"^(-?\d+)\.0+$"
 # The cheap tests spare most ids the regular expression.
-MACROS = r"""
+MACROS = rf"""
 CREATE MACRO whole_number(id) AS CASE
-    WHEN suffix(id, '0') AND contains(id, '.') THEN regexp_replace(id, '^(-?\d+)\.0+$', '\1') ELSE id END;
+    WHEN suffix(id, '0') AND contains(id, '.') THEN regexp_replace(id, '{WHOLE_FLOAT}', '\1') ELSE id END;
 """
 
 

@@ -1,12 +1,14 @@
 """The run's block list, and how a version comes to obey it."""
 
 import json
+import re
 from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 
+from tfseq.data.ids import WHOLE_FLOAT
 from tfseq.data.write import atomically
 from tfseq.errors import InputError
 from tfseq.export.session import VARIABLES
@@ -35,7 +37,9 @@ def known_ids(model: Path) -> np.ndarray:
 
 def block(model: Path, ids: Collection[str]) -> int:
     """Makes these the blocked ids of the export `model` from its next load on. Returns how many it knows."""
-    blocked, indices = {item.encode() for item in ids}, []
+    # A block list cannot show whether `101.0` is a name or the number 101, so it stands for both.
+    blocked = {spelling.encode() for item in ids for spelling in (item, re.sub(WHOLE_FLOAT, r"\1", item))}
+    indices = []
     if blocked:
         indices = [index for index, item in enumerate(known_ids(model)) if item in blocked]
     with atomically(model / BLOCKED_ASSET) as draft:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tfseq.data.write import atomically, copy_folder
 from tfseq.errors import InputError
-from tfseq.export.versions import read_manifest, versions
+from tfseq.export.versions import read_manifest, version_folder, versions
 
 STABLE, CANARY = "stable", "canary"
 LABELLED = "labelled"  # the folder's name, inside a serving folder
@@ -79,6 +79,7 @@ def move_label(serving: Path, label: str, version: int | None) -> dict[str, int]
 def _add_version(serving: Path, version: int) -> None:
     if version not in versions(serving):
         raise InputError(f"{serving}: there is no version {version}. It holds {versions(serving)}.")
-    read_manifest(serving / str(version))
+    source = version_folder(serving, version)
+    read_manifest(source)
     with atomically(serving / LABELLED / str(version)) as draft:
-        copy_folder(serving / str(version), draft)
+        copy_folder(source, draft)

@@ -32,8 +32,17 @@ def read_manifest(model: Path) -> dict[str, Any]:
     return manifest
 
 
+def _version_folders(serving: Path) -> dict[int, Path]:
+    return {int(path.name): path for path in sorted(serving.glob("[0-9]*")) if path.name.isdecimal()}
+
+
 def versions(serving: Path) -> list[int]:
-    return sorted(int(path.name) for path in serving.glob("[0-9]*") if path.name.isdecimal())
+    return sorted(_version_folders(serving))
+
+
+def version_folder(serving: Path, number: int) -> Path:
+    """Where that version is, or would be. As for TF Serving, a folder's name may start with zeros."""
+    return _version_folders(serving).get(number, serving / str(number))
 
 
 def find_serving(path: Path) -> Path:
@@ -64,4 +73,4 @@ def find_model(path: Path) -> Path:
     if (path / "saved_model.pb").exists():
         return path
     serving = find_serving(path)
-    return serving / str(versions(serving)[-1])
+    return version_folder(serving, versions(serving)[-1])

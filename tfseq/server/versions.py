@@ -10,7 +10,7 @@ from tfseq.errors import InputError
 from tfseq.export import servability
 from tfseq.export.labels import LOADED_VERSIONS, read_labels
 from tfseq.export.session import SessionModel
-from tfseq.export.versions import read_manifest, versions
+from tfseq.export.versions import read_manifest, version_folder, versions
 from tfseq.export.warm_up import WARM_UP
 from tfseq.memory import return_memory
 from tfseq.progress import logger
@@ -70,7 +70,7 @@ class Versions:
 
     def _refresh(self, number: int) -> None:
         """Loads this version, unless it has been loaded or has failed with its files as they are."""
-        folder = self._serving / str(number)
+        folder = version_folder(self._serving, number)
         stamp = _stamp(folder)
         if number in self.loaded and self.loaded[number].stamp == stamp:
             return

@@ -12,7 +12,7 @@ from pathlib import Path
 from tfseq import remote
 from tfseq.config import Config
 from tfseq.errors import InputError, TfseqError
-from tfseq.export.versions import versions
+from tfseq.export.versions import version_folder, versions
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,9 @@ class Run:
     def live(self) -> int | None:
         """The version that servers load now."""
         return max(versions(self.serving), default=None)
+
+    def served(self, version: int) -> Path:
+        return version_folder(self.serving, version)
 
     def kept(self, version: int | str) -> Path:
         return self.models / str(version)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tfseq.errors import InputError
-from tfseq.export.versions import read_manifest, versions
+from tfseq.export.versions import read_manifest, version_folder, versions
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Lineage:
         for number in versions(serving):
             # A broken version, or someone else's, must not stand in the way of a rollback.
             with contextlib.suppress(InputError):
-                manifests[number] = read_manifest(serving / str(number))
+                manifests[number] = read_manifest(version_folder(serving, number))
         return cls(serving, manifests)
 
     def origin(self, version: int) -> int:

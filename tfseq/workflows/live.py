@@ -31,7 +31,7 @@ class Live:
         run = Run(config.output)
         if (version := run.live()) is None:
             return None
-        manifest, lineage = read_manifest(run.serving / str(version)), Lineage.of(run.serving)
+        manifest, lineage = read_manifest(run.served(version)), Lineage.of(run.serving)
         record = Record.of(manifest)
         if record and not record.is_of_the_task(config):
             record = None

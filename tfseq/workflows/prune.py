@@ -40,7 +40,7 @@ def prune_versions(run: Run, keep: int) -> None:
     """For one who holds `run.publishing`. A version that holds any other file than ours stays whole."""
     served = versions(run.serving)
     for number in sorted({*served, *versions(run.models)} - _kept_versions(run, keep)):
-        folders = [folder for folder in (run.serving / str(number), run.kept(number)) if folder.exists()]
+        folders = [folder for folder in (run.served(number), run.kept(number)) if folder.exists()]
         is_own = all(
             folder.is_dir() and not folder.is_symlink() and all(map(_OWN_FILE.fullmatch, _files(folder)))
             for folder in folders

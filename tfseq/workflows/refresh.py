@@ -13,7 +13,8 @@ from tfseq.data.write import copy_folder
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.evaluation import gate
 from tfseq.export import blocking, saved_model, servability
-from tfseq.export.versions import BLOCKING_FORMAT, find_model, offered_count, read_manifest, versions
+from tfseq.export.labels import LABELLED
+from tfseq.export.versions import BLOCKING_FORMAT, find_model, offered_count, read_manifest, version_folder, versions
 from tfseq.models.base import Model
 from tfseq.models.rare import RARE
 from tfseq.workflows import intake, privacy, release
@@ -58,8 +59,9 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
 
         if blocked != before:
             # Older versions too, so that falling back to one brings no blocked item back.
-            for number in versions(run.serving):
-                blocking.block(run.serving / str(number), blocked)
+            for folder in (run.serving, run.serving / LABELLED):
+                for number in versions(folder):
+                    blocking.block(version_folder(folder, number), blocked)
             blocking.write_block_list(run.block_list, blocked)
         if blocked or before:
             counts |= {"blocked_ids": len(blocked), "of_them_unknown": len(blocked) - known}
@@ -79,7 +81,7 @@ def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
     run = Run(config.output)
     with _new_candidate(run) as candidate:
         lineage = Lineage.of(run.serving)
-        earlier = run.serving / str(lineage.rollback_target(wanted))
+        earlier = run.served(lineage.rollback_target(wanted))
         model = None
         if all(privacy.holds_news(run.keras_file(version)) for version in (earlier.name, str(run.live()))):
             model, live_model = release.load_kept(run, earlier.name), release.load_kept(run)

@@ -12,6 +12,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
+from tfseq import devices
 from tfseq.config import Config
 from tfseq.data.log import Split
 from tfseq.data.news import News
@@ -44,6 +45,7 @@ def tune(config: Config, split: Split, fixed: set[str], deadline: float, most_tr
     space = {name: span for name, span in config.model.search_space().items() if name not in fixed}
     if not space:
         raise InputError(f"the config sets all that tune would vary: {', '.join(sorted(fixed))}. Remove some.")
+    logger.info("Device: %s", devices.description(devices.strategy_named("one")))
     train, held = _tuning_split(config, split)
     own = {name: (value[0] if isinstance(value := getattr(config.model, name), tuple) else value) for name in space}
     study = _study(config, hashlib.sha256(f"{config.model!r}{space}{split.digest()}".encode()).hexdigest()[:16])
