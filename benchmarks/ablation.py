@@ -13,13 +13,13 @@ import numpy as np
 import tfseq
 from benchmarks.sets import SETS
 from tfseq.evaluation import protocols
+from tfseq.features.session_features import COLUMNS, Features
 from tfseq.layers.reranking_head import RerankingHead
-from tfseq.models.head_training import fit_head
-from tfseq.models.replayer import Replayer
-from tfseq.models.weight_average import WeightAverage
+from tfseq.models.gru4rec.head_training import fit_head
+from tfseq.models.gru4rec.replayer import Replayer
 from tfseq.ranking.incremental import IncrementalRanker
 from tfseq.ranking.reranking import RerankingRanker
-from tfseq.session_features import COLUMNS, Features
+from tfseq.training.weight_average import WeightAverage
 
 # Each row, and the columns that its head does not see.
 HEADS = {

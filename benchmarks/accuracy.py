@@ -11,8 +11,8 @@ import tfseq
 from benchmarks.sets import SETS, authors_settings, read_set
 from tfseq.evaluation import protocols
 from tfseq.evaluation.figures import Evaluation
-from tfseq.evaluation.replay import NEW_ITEMS
-from tfseq.models.replayer import Replayer
+from tfseq.evaluation.next_click import NEW_ITEMS
+from tfseq.models.gru4rec.replayer import Replayer
 from tfseq.ranking.incremental import IncrementalRanker
 
 

@@ -9,12 +9,12 @@ import pyarrow as pa
 import tensorflow as tf
 
 from benchmarks.news_sets import NEWS_SETS, ColdNews, exported, read_set
-from tfseq.counters import BASIC, FROM_LOG
-from tfseq.data.impressions import read_impressions
 from tfseq.data.news import News
-from tfseq.evaluation.impressions import rank_impressions
-from tfseq.evaluation.news import judge_of, rank_reads
-from tfseq.evaluation.news_lists import Lists, Scorer
+from tfseq.data.reading.impressions import read_impressions
+from tfseq.evaluation.news.impressions import rank_impressions
+from tfseq.evaluation.news.lists import Lists, Scorer
+from tfseq.evaluation.news.reads import judge_of, rank_reads
+from tfseq.features.news_counters import BASIC, FROM_LOG
 from tfseq.ranking.ranker import Ranker
 
 DAY = 86_400

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 import tfseq
-from tfseq.counters import COUNTS_READS
 from tfseq.data.news import News
-from tfseq.evaluation.news import rank_reads
-from tfseq.evaluation.news_lists import Judge, Lists, Scorer
+from tfseq.evaluation.news.lists import Judge, Lists, Scorer
+from tfseq.evaluation.news.reads import rank_reads
 from tfseq.evaluation.ranks import Ranks
-from tfseq.models.fitting import Fit
+from tfseq.features.news_counters import COUNTS_READS
 from tfseq.ranking.ranker import Ranker
+from tfseq.training.fitting import Fit
 
 NEWS_SETS = ["ebnerd_demo", "mind_small_5k"]
 

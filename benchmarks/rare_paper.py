@@ -8,9 +8,9 @@ from matplotlib import pyplot
 
 import tfseq
 from benchmarks.news_sets import NEWS_SETS, ColdNews, exported, read_set
+from tfseq.evaluation.baselines.news import NEWS_BASELINES
 from tfseq.evaluation.protocols import measure
 from tfseq.evaluation.ranks import Ranks
-from tfseq.models.news_baselines import NEWS_BASELINES
 
 ABLATIONS = {
     "Encoders and cells": {

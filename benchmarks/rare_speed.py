@@ -17,9 +17,9 @@ import tensorflow as tf
 
 import tfseq
 from benchmarks.news_sets import NEWS_SETS, read_set
-from tfseq.data.news_examples import trainable_reads
 from tfseq.layers.attention import ContextAttention
 from tfseq.layers.recurrent import keras2_hard_sigmoid
+from tfseq.models.rare.negatives import trainable_reads
 from tfseq.recipes import RARESettings
 
 READS, ROUNDS, CANDIDATES, READERS = 20_000, 3, 101, 256

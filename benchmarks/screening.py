@@ -12,7 +12,7 @@ import tfseq
 from benchmarks.odd_days import DAMAGED, DAY, SOUND
 from tfseq.config import GateSettings
 from tfseq.data.demo import news_site, shop_log
-from tfseq.data.load import load_log
+from tfseq.data.reading.load import load_log
 from tfseq.data.settings import LogSettings
 from tfseq.data.times import MICROSECONDS
 from tfseq.screening.damage import Site

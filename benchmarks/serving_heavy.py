@@ -12,7 +12,7 @@ import tensorflow as tf
 from benchmarks.serving_servers import Server, started
 from tfseq import Client
 from tfseq.client import wire
-from tfseq.export.session import VARIABLES
+from tfseq.export.graph_runner import VARIABLES
 from tfseq.export.versions import find_model
 from tfseq.ranking.limits import MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS
 from tfseq.server.batcher import MAX_BATCH_ROWS

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.serving_requests import export_diginetica, real_histories
 from benchmarks.sets import authors_settings
-from tfseq.export.session import SessionModel
+from tfseq.export.graph_runner import SessionModel
 from tfseq.export.versions import read_manifest
 from tfseq.recipes import GRU4RecSettings
 

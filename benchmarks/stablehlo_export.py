@@ -13,7 +13,7 @@ import tensorflow as tf
 
 import tfseq
 from benchmarks.sets import SETS, authors_settings
-from tfseq.data.lanes import Lanes
+from tfseq.models.gru4rec.lanes import Lanes
 
 
 def write_step(step: Callable, blocks: list[dict[str, Lanes]], path: Path) -> None:

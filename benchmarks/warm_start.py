@@ -8,7 +8,7 @@ import tfseq
 from benchmarks.sets import SETS
 from tfseq.data.log import Split
 from tfseq.evaluation.protocols import measure
-from tfseq.models.fitting import Fit
+from tfseq.training.fitting import Fit
 
 SLICES, SLICE_SHARE = 10, 0.03
 

@@ -23,7 +23,7 @@ from benchmarks.sets import read_set
 from tfseq.data.demo import shop_log
 from tfseq.evaluation.protocols import measure
 from tfseq.ranking.ranker import Ranker
-from tfseq.workflows.batch import recommend_for_all
+from tfseq.workflows.recommend import recommend_for_all
 
 
 def seconds_of(work: Callable[[], object]) -> float:

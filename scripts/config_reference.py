@@ -9,7 +9,7 @@ import typing
 from tfseq.config import Config, DataSettings, GateSettings, UpkeepSettings
 from tfseq.data.settings import ArticleColumns, Columns
 from tfseq.recipes import MODEL_SETTINGS
-from tfseq.settings import Settings
+from tfseq.support.settings import Settings
 
 INTRODUCTION = """# Config
 

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 import tfseq
-from tfseq import devices
 from tfseq.data.demo import news_site, shop_log
+from tfseq.ops import devices
 
 two = [tf.config.LogicalDeviceConfiguration()] * 2
 tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], two)

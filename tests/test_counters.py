@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfseq import read_news
-from tfseq.counters import COLUMNS, MAX_AGE, WINDOW, Counters
+from tfseq.features.news_counters import COLUMNS, MAX_AGE, WINDOW, Counters
 
 START = 1_700_000_000
 ARTICLES = pd.DataFrame({"id": list("abcde")})

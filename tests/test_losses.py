@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, softmax
 
-from tfseq import losses
+from tfseq.training import losses
 
 
 def elu(score, alpha):

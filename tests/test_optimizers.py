@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfseq.optimizers import SparseAdagrad
+from tfseq.training.optimizers import SparseAdagrad
 
 
 @pytest.mark.parametrize("compiled", [False, True])

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from tensorflow.io import gfile
 
-from tfseq import InputError, read_log, remote
+from tfseq import InputError, read_log
 from tfseq.config import Config, load_config
 from tfseq.export.versions import versions
-from tfseq.workflows.layout import Run
+from tfseq.support import remote
+from tfseq.workflows.store.layout import Run
 
 LOG = "session,item,time\n1,a,1\n1,b,2\n"
 

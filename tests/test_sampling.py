@@ -2,8 +2,8 @@ import keras
 import numpy as np
 from scipy import stats
 
-from tfseq.noise import dropout
-from tfseq.sampling import AliasSampler
+from tfseq.ops.noise import dropout
+from tfseq.training.sampling import AliasSampler
 
 
 def test_draws_follow_the_weights():

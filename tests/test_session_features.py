@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import Sessions
-from tfseq.data import click_counts
-from tfseq.data.click_counts import ClickCounts
-from tfseq.session_features import COLUMNS, WINDOW, Session, SessionFeatures
+from tfseq.features import click_counts
+from tfseq.features.click_counts import ClickCounts
+from tfseq.features.session_features import COLUMNS, WINDOW, Session, SessionFeatures
 
 clicks = st.lists(st.sampled_from("abcdef"), min_size=1, max_size=14)
 

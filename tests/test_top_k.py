@@ -3,7 +3,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfseq.top_k import pad_columns, top_k
+from tfseq.ops.top_k import pad_columns, top_k
 
 
 @given(st.integers(1, 700), st.integers(0, 40), st.sampled_from([3, 50, 10**6]), st.integers(0, 99))

@@ -10,36 +10,36 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfseq.client import AsyncClient as AsyncClient
     from tfseq.client import Client as Client
-    from tfseq.data.load import read_log as read_log
     from tfseq.data.news import read_news as read_news
+    from tfseq.data.reading.load import read_log as read_log
     from tfseq.data.sessions import Sessions as Sessions
     from tfseq.data.vocabulary import Vocabulary as Vocabulary
     from tfseq.errors import InputError as InputError
     from tfseq.errors import ModelRefusedError as ModelRefusedError
     from tfseq.errors import ServingError as ServingError
     from tfseq.export.saved_model import export_model as export_model
-    from tfseq.models.gru4rec import GRU4Rec as GRU4Rec
-    from tfseq.models.rare import RARE as RARE
-    from tfseq.models.rare_checkpoint import import_rare_checkpoint as import_rare_checkpoint
+    from tfseq.models.gru4rec.model import GRU4Rec as GRU4Rec
+    from tfseq.models.gru4rec.tfrs_index import to_tfrs_index as to_tfrs_index
+    from tfseq.models.rare.model import RARE as RARE
+    from tfseq.models.rare.original_checkpoint import import_rare_checkpoint as import_rare_checkpoint
     from tfseq.recommender import Recommender as Recommender
-    from tfseq.tfrs_index import to_tfrs_index as to_tfrs_index
 
 _MODULES = {
     "Client": "client",
     "AsyncClient": "client",
     "ModelRefusedError": "errors",
     "ServingError": "errors",
-    "read_log": "data.load",
+    "read_log": "data.reading.load",
     "read_news": "data.news",
     "Sessions": "data.sessions",
     "Vocabulary": "data.vocabulary",
     "InputError": "errors",
     "export_model": "export.saved_model",
-    "GRU4Rec": "models.gru4rec",
-    "RARE": "models.rare",
-    "import_rare_checkpoint": "models.rare_checkpoint",
+    "GRU4Rec": "models.gru4rec.model",
+    "RARE": "models.rare.model",
+    "import_rare_checkpoint": "models.rare.original_checkpoint",
     "Recommender": "recommender",
-    "to_tfrs_index": "tfrs_index",
+    "to_tfrs_index": "models.gru4rec.tfrs_index",
 }
 __all__ = list(_MODULES)
 

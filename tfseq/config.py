@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from tfseq import remote, yaml_text
 from tfseq.data.settings import NewsSettings
 from tfseq.errors import InputError
 from tfseq.recipes import MODEL_SETTINGS, GRU4RecSettings, ModelSettings
-from tfseq.settings import Settings
+from tfseq.support import remote, yaml_text
+from tfseq.support.settings import Settings
 
 
 def _from_config_folder(path: Path, info: pydantic.ValidationInfo) -> Path:

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from tfseq import official_parameters
 from tfseq.errors import InputError
-from tfseq.settings import Settings
+from tfseq.support.settings import Settings
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 LossName = Literal["bpr", "top1", "top1-max", "bpr-max", "cross-entropy", "tfrs-retrieval"]

@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import tensorflow as tf
 
-from tfseq import devices
 from tfseq.client.calls import Reply, Request
 from tfseq.client.inputs import as_bytes
 from tfseq.client.methods import Methods
@@ -17,6 +16,7 @@ from tfseq.evaluation.protocols import measure
 from tfseq.export import saved_model
 from tfseq.export.versions import find_model
 from tfseq.models.base import Model
+from tfseq.ops import devices
 
 
 class Recommender(Methods):

@@ -120,5 +120,5 @@ def test_demo_leaves_a_foreign_folder_alone(command, tmp_path):
 
 
 def test_reading_a_log_imports_no_tensorflow():
-    program = "import sys, tfseq.cli, tfseq.workflows.prepare; sys.exit('tensorflow' in sys.modules)"
+    program = "import sys, tfseq.cli, tfseq.workflows.steps.prepare; sys.exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

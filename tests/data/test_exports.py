@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 from tfseq import InputError, read_log
 from tfseq.config import load_config
-from tfseq.workflows.inputs import load_events, summarise
+from tfseq.workflows.steps.inputs import load_events, summarise
 
 T = 1_700_000_000
 # Visitor, item and time. The two visitors' sessions begin in the same second, and only the first has logged in.

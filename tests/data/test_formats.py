@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from tfseq import InputError, read_log
 from tfseq.config import load_config
-from tfseq.data import prepare
 from tfseq.data.articles import load_articles
-from tfseq.data.ids import PLACEHOLDERS
-from tfseq.data.load import stream_histories
+from tfseq.data.reading import ordering
+from tfseq.data.reading.ids import PLACEHOLDERS
+from tfseq.data.reading.load import stream_histories
 from tfseq.data.settings import LogSettings, NewsSettings
-from tfseq.workflows.inputs import load_events, summarise
+from tfseq.workflows.steps.inputs import load_events, summarise
 
 T = 1_700_000_000
 # Each holds the sessions 1, 2 and 3, 1, out of order, and often a row that does not count.
@@ -167,9 +167,9 @@ def test_a_log_streamed_in_any_parts_gives_each_users_newest_session(rows, size)
     frame = pd.DataFrame([(user, item, T + 600 * step) for user, item, step in rows], columns=["user", "item", "time"])
     log = read_log(frame)
     with pytest.MonkeyPatch.context() as patch:
-        whole = prepare.batches_of
+        whole = ordering.batches_of
         patch.setattr(
-            prepare, "batches_of", lambda rows: (b[n : n + size] for b in whole(rows) for n in range(0, len(b), size))
+            ordering, "batches_of", lambda rows: (b[n : n + size] for b in whole(rows) for n in range(0, len(b), size))
         )
         parts = list(stream_histories(frame, LogSettings(), by_reader=False))
     streamed = [

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import InputError, Sessions, Vocabulary
-from tfseq.data.lanes import lay_out
+from tfseq.models.gru4rec.lanes import lay_out
 
 
 def numbered(lengths):

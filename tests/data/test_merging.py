@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfseq import read_news
-from tfseq.data.load import load_log
 from tfseq.data.merging import Newest, merged, without_removed_readers
+from tfseq.data.reading.load import load_log
 from tfseq.data.settings import NewsSettings
 
 START = 1_700_000_000

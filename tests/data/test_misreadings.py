@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from tfseq import InputError, read_log
 from tfseq.cli.options import config_for_log
 from tfseq.data.articles import load_articles
-from tfseq.data.copies import is_copy_in_coarse_log
-from tfseq.data.id_lists import read_ids
+from tfseq.data.reading.copies import is_copy_in_coarse_log
+from tfseq.data.reading.id_lists import read_ids
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import LogSettings, NewsSettings
 from tfseq.data.times import DAY
-from tfseq.workflows.inputs import summarise
+from tfseq.workflows.steps.inputs import summarise
 
 T = 1_709_280_000  # 2024-03-01 08:00
 SESSIONS = [[str(100 + (session + step) % 5) for step in range(3)] for session in range(6)]

@@ -6,7 +6,7 @@ import pytest
 
 from tfseq import InputError, read_news
 from tfseq.data.news import News
-from tfseq.data.news_examples import BARRED, live_choices, trainable_reads, uniform_choices
+from tfseq.models.rare.negatives import BARRED, live_choices, trainable_reads, uniform_choices
 
 START, HOUR = 1_700_000_000, 3600
 ARTICLES = pd.DataFrame({"id": list("abcdef")})

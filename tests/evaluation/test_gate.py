@@ -8,10 +8,10 @@ import tfseq
 from tfseq.config import Config
 from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks
-from tfseq.workflows import release
-from tfseq.workflows.layout import Candidate
-from tfseq.workflows.plan import Plan
-from tfseq.workflows.record import Learnt
+from tfseq.workflows.steps import release
+from tfseq.workflows.steps.plan import Plan
+from tfseq.workflows.store.layout import Candidate
+from tfseq.workflows.store.record import Learnt
 
 FIRST = Plan("first_run", "from scratch", Learnt("", 0, 0, 0))
 

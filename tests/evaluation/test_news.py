@@ -7,9 +7,9 @@ import pytest
 from sklearn.metrics import ndcg_score, roc_auc_score
 
 from tfseq import InputError, read_news
-from tfseq.data.impressions import read_impressions
-from tfseq.evaluation.impressions import list_figures, rank_impressions
-from tfseq.evaluation.news import sampled_rivals
+from tfseq.data.reading.impressions import read_impressions
+from tfseq.evaluation.news.impressions import list_figures, rank_impressions
+from tfseq.evaluation.news.reads import sampled_rivals
 from tfseq.evaluation.protocols import measure
 
 HOUR = 3600

@@ -5,10 +5,10 @@ import pytest
 import tensorflow as tf
 
 from tfseq import GRU4Rec, Recommender, Sessions
-from tfseq.evaluation import replay
+from tfseq.evaluation import next_click
 from tfseq.ranking import ranker
 from tfseq.ranking.sessions import SessionRanker
-from tfseq.tfrs_access import tfrs_module
+from tfseq.training.tfrs_access import tfrs_module
 
 
 def test_figures_of_a_case_worked_by_hand():
@@ -33,7 +33,7 @@ def test_figures_of_a_case_worked_by_hand():
     assert evaluation.figures["popularity"]["mrr"] == pytest.approx((1 / 2 + 1 / 3 + 1 + 1) / 6)
     assert evaluation.slices["repeats"].predictions == 1
     # Without their histories, b, c and the last a come first, and d is tied for 1 and 2.
-    assert evaluation.slices[replay.NEW_ITEMS].figures["model"]["mrr"] == pytest.approx(3.5 / 5)
+    assert evaluation.slices[next_click.NEW_ITEMS].figures["model"]["mrr"] == pytest.approx(3.5 / 5)
 
 
 @pytest.mark.parametrize("value", [0.0, math.nan])
@@ -45,7 +45,7 @@ def test_a_model_without_an_opinion_scores_nothing(shop, value):
 
 def test_the_saved_models_answers_reproduce_the_offline_figures(shop, trained, exported, monkeypatch):
     monkeypatch.setattr(ranker, "_SCORES_PER_CHUNK", 4000)
-    monkeypatch.setattr(replay, "_TARGETS_PER_CALL", 300)
+    monkeypatch.setattr(next_click, "_TARGETS_PER_CALL", 300)
     sessions = shop.validation.followed_by(Sessions.from_lists([["?", "maps-2", "?", "maps-3"]]))
     cases = [
         ("\t".join(clicks[:place]), clicks[place].encode())

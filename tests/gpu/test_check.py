@@ -2,10 +2,10 @@ import os
 
 import pytest
 
-from tfseq import gpu_check
 from tfseq.client import Answer
 from tfseq.errors import TfseqError
-from tfseq.gpu_check import Comparison, Serving, Training
+from tfseq.workflows import gpu_check
+from tfseq.workflows.gpu_check import Comparison, Serving, Training
 
 ANSWER = Answer(["a", "b", "c"], [3.0, 2.0, 1.0], "ok")
 SOUND = Comparison(

@@ -11,7 +11,8 @@ import pytest
 import tensorflow as tf
 
 import tfseq
-from tfseq import devices, gpu
+from tfseq.ops import devices
+from tfseq.support import gpu
 
 NVIDIA_CARD = {"vendor": "0x10de\n", "class": "0x030200\n"}
 NVIDIA_BRIDGE = {"vendor": "0x10de\n", "class": "0x068000\n"}

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from tfseq import Recommender, Sessions
-from tfseq.models.baselines import BASELINES, ItemKNN, SessionKNN, SessionPopularity
+from tfseq.evaluation.baselines.sessions import BASELINES, ItemKNN, SessionKNN, SessionPopularity
 
 TRAIN = Sessions.from_lists([list("abab"), list("abc"), list("acd"), list("de"), list("aee")])
 

@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from tfseq import GRU4Rec, InputError, Recommender, Sessions, Vocabulary
-from tfseq.data import lanes
+from tfseq.models.gru4rec import lanes
 
 SMALL = {"units": 16, "batch_size": 16, "n_sample": 32}
 

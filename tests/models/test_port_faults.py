@@ -6,8 +6,8 @@ import tensorflow as tf
 from scipy.special import expit, log_softmax, softmax
 
 from tfseq import GRU4Rec, Recommender, Sessions, Vocabulary
-from tfseq.data import lanes
-from tfseq.noise import dropout
+from tfseq.models.gru4rec import lanes
+from tfseq.ops.noise import dropout
 
 PLAIN = {"recipe": "paper-2018", "units": 8, "n_sample": 0, "dropout_embed": 0, "logq": 0, "seed": 0}
 THREE = Sessions.from_lists([["a", "b"], ["c", "d"], ["e", "f"]])

@@ -12,9 +12,9 @@ from tfseq.config import Config
 from tfseq.data.articles import load_articles
 from tfseq.data.merging import Newest
 from tfseq.data.settings import NewsSettings
-from tfseq.evaluation.news import judge_of
-from tfseq.evaluation.news_lists import Lists
-from tfseq.workflows.intake import take_in
+from tfseq.evaluation.news.lists import Lists
+from tfseq.evaluation.news.reads import judge_of
+from tfseq.workflows.steps.intake import take_in
 
 CONFIG = Config(model={"type": "rare"}, data={"events": "none", "articles": "none"}, output="none")
 QUICK = {"history_length": 2, "units": 4, "seed": 0}

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import GRU4Rec, InputError, Recommender, Sessions
-from tfseq.evaluation.replay import NEW_ITEMS, replay
-from tfseq.models import head_training
-from tfseq.models.replayer import Replayer
-from tfseq.models.weight_average import WeightAverage
+from tfseq.evaluation.next_click import NEW_ITEMS, replay
+from tfseq.features.session_features import SHORTLIST
+from tfseq.models.gru4rec import head_training
+from tfseq.models.gru4rec.replayer import Replayer
 from tfseq.ranking.incremental import IncrementalRanker
-from tfseq.session_features import SHORTLIST
+from tfseq.training.weight_average import WeightAverage
 
 SMALL = {"units": 8, "batch_size": 16, "n_sample": 16, "gradient_steps": 1, "seed": 0}
 ids = st.lists(st.sampled_from(["boots-1", "tents-2", "maps-3", "skis-4", "skis-5", "lamps-9"]), max_size=9)

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import Recommender
-from tfseq.counters import BASIC, COLUMNS, WINDOW, Counters
 from tfseq.export import saved_model
+from tfseq.features.news_counters import BASIC, COLUMNS, WINDOW, Counters
 from tfseq.ranking import limits
 from tfseq.ranking import news as news_ranking
 

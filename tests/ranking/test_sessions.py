@@ -105,7 +105,7 @@ def test_python_arguments(recommender):
 
 
 def test_a_large_catalogue_answers_alike_without_the_models_table(trained, exported, monkeypatch):
-    monkeypatch.setattr("tfseq.models.replayer._LARGE_CATALOGUE", 1)
+    monkeypatch.setattr("tfseq.models.gru4rec.replayer._LARGE_CATALOGUE", 1)
     large, history = Recommender(trained), ["tents-3", "maps-2", "tents-4"]
     answer, expected = large.recommend(history), Recommender.load(exported).recommend(history)
     assert (answer.items, answer.scores) == (expected.items, pytest.approx(expected.scores, abs=1e-5))

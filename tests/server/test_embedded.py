@@ -16,7 +16,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_service_pb2_grpc
 
 from tfseq import InputError
-from tfseq.export.session import SessionModel
+from tfseq.export.graph_runner import SessionModel
 from tfseq.server import batcher
 from tfseq.server.tf_serving import PROGRAM
 from tfseq.server.versions import Versions

@@ -9,10 +9,10 @@ import pytest
 from tfseq import InputError, Recommender
 from tfseq.config import load_config
 from tfseq.export.versions import read_manifest, versions
-from tfseq.workflows import release
-from tfseq.workflows.layout import Candidate, Run
-from tfseq.workflows.prepare import prepare
 from tfseq.workflows.refresh import Blocking, refresh, roll_back
+from tfseq.workflows.steps import release
+from tfseq.workflows.steps.prepare import prepare
+from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.train import train
 
 NO_BLOCKS = Blocking(None, set(), set())

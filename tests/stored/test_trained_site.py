@@ -17,8 +17,8 @@ import tensorflow as tf
 from tfseq import Recommender
 from tfseq.config import load_config
 from tfseq.export.versions import read_manifest
-from tfseq.workflows.prepare import prepare
-from tfseq.workflows.privacy import stored_news
+from tfseq.workflows.steps.prepare import prepare
+from tfseq.workflows.store.privacy import stored_news
 
 REMOVED_READER = 125
 HASHES = [hashlib.blake2b(str(reader).encode(), digest_size=8).digest() for reader in range(1, 301)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfseq.text.bags import bag_sums
+from tfseq.ops.bags import bag_sums
 
 
 @pytest.mark.parametrize("count", [0, 7, 9000])

@@ -14,7 +14,13 @@ from pathlib import Path
 from tfseq import cli
 from tfseq.config import load_config
 from tfseq.export import saved_model, servability
-from tfseq.workflows import checkpoint, outcome, prepare, release, train  # noqa: F401 (imported once for all runs)
+from tfseq.training import checkpoint
+from tfseq.workflows import train  # noqa: F401 (imported once for all runs)
+from tfseq.workflows.report import outcome
+from tfseq.workflows.steps import (
+    prepare,
+    release,
+)
 
 # The call before which the fault strikes.
 STAGES = {

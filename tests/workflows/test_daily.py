@@ -16,10 +16,10 @@ from tfseq.export.versions import read_manifest, versions, write_manifest
 from tfseq.screening.damage import Site
 from tfseq.screening.spans import suspect_spans
 from tfseq.screening.trail import Trail
-from tfseq.workflows import cases
-from tfseq.workflows.compare import compare
-from tfseq.workflows.layout import Run
-from tfseq.workflows.prepare import prepare
+from tfseq.workflows.evaluate import compare
+from tfseq.workflows.steps import cases
+from tfseq.workflows.steps.prepare import prepare
+from tfseq.workflows.store.layout import Run
 from tfseq.workflows.train import train
 
 SHOP = (

@@ -5,7 +5,7 @@ import pytest
 
 from tfseq import read_log
 from tfseq.data.demo import shop_log
-from tfseq.workflows import drift
+from tfseq.workflows.steps import drift
 
 LOG = shop_log(sessions=1500, items=600).to_pandas().assign(price=1)
 IS_OLD = LOG.timestamp.lt(LOG.timestamp.quantile(0.7))

@@ -1,8 +1,8 @@
 import shutil
 
 from tfseq.export.versions import read_manifest, versions, write_manifest
-from tfseq.workflows.layout import Run
-from tfseq.workflows.prune import prune_versions, pruning_artefacts
+from tfseq.workflows.store.layout import Run
+from tfseq.workflows.store.prune import prune_versions, pruning_artefacts
 
 
 def test_old_versions_go_unless_they_are_the_last_trained_or_hold_a_foreign_file(exported, tmp_path):

@@ -8,13 +8,13 @@ import tensorflow as tf
 
 from tfseq import InputError, ModelRefusedError, Recommender
 from tfseq.config import load_config
-from tfseq.data.id_lists import read_ids
+from tfseq.data.reading.id_lists import read_ids
 from tfseq.data.settings import LogSettings
 from tfseq.export import blocking
 from tfseq.export.labels import move_label
 from tfseq.export.versions import read_manifest
-from tfseq.workflows.prepare import prepare
 from tfseq.workflows.refresh import Blocking, refresh
+from tfseq.workflows.steps.prepare import prepare
 from tfseq.workflows.train import train
 
 AWKWARD = "=a b\nø"

@@ -12,8 +12,8 @@ import threading
 
 import pytest
 
-from tfseq.workflows.layout import Run
-from tfseq.workflows.outcome import Outcome, Sample
+from tfseq.workflows.report.outcome import Outcome, Sample
+from tfseq.workflows.store.layout import Run
 
 HOSTILE = '<img src="/stolen"><script>document.title = "run"</script>' + "w" * 300
 # The report runs no script, so a page around it does the looking.

@@ -8,9 +8,9 @@ from tfseq.config import load_config
 from tfseq.export import saved_model
 from tfseq.export.versions import versions
 from tfseq.export.warm_up import write_warm_up
-from tfseq.workflows.compare import compare
-from tfseq.workflows.outcome import Outcome
-from tfseq.workflows.prepare import prepare
+from tfseq.workflows.evaluate import compare
+from tfseq.workflows.report.outcome import Outcome
+from tfseq.workflows.steps.prepare import prepare
 from tfseq.workflows.train import train
 
 

@@ -6,7 +6,6 @@ import sys
 
 import typer
 
-from tfseq import gpu
 from tfseq.cli import (
     check_gpu,
     demo,
@@ -24,6 +23,7 @@ from tfseq.cli import (
 )
 from tfseq.cli.terminal import DISK_FULL, printable
 from tfseq.errors import TfseqError
+from tfseq.support import gpu
 
 app = typer.Typer(
     help="From a click log to a gated, servable recommender.",

@@ -7,13 +7,13 @@ from tfseq.cli.terminal import say, say_table
 from tfseq.errors import InputError, TfseqError
 
 if TYPE_CHECKING:
-    from tfseq.gpu_check import Comparison
+    from tfseq.workflows.gpu_check import Comparison
 
 
 def check_gpu() -> None:
     """Train, export and serve both models on this machine's GPU, and compare them with the CPU's."""
-    from tfseq import gpu_check
     from tfseq.data.demo import DEMOS
+    from tfseq.workflows import gpu_check
 
     # It stays after a failure, for its logs.
     folder = Path(tempfile.mkdtemp(prefix="tfseq-check-gpu-"))

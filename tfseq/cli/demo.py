@@ -30,7 +30,7 @@ def demo(
 
     from tfseq.config import load_config
     from tfseq.data.demo import DEMOS
-    from tfseq.workflows.layout import Run
+    from tfseq.workflows.store.layout import Run
 
     folder, tables, histories = DEMOS[model]()
     output = output or Path(folder)

@@ -23,16 +23,16 @@ def evaluate(
 ) -> None:
     """Measure the newest version beside the baselines, on data.test_events or the validation slice."""
     from tfseq.config import load_config
-    from tfseq.data.impressions import read_impressions
+    from tfseq.data.reading.impressions import read_impressions
     from tfseq.export.versions import find_model
-    from tfseq.workflows.layout import Run, opened
-    from tfseq.workflows.prepare import prepare
+    from tfseq.workflows.steps.prepare import prepare
+    from tfseq.workflows.store.layout import Run, opened
 
     with opened(load_config(config_file, overrides or [])) as config:
         served, prepared = find_model(config.output), prepare(config)
         shown = read_impressions(impressions) if impressions else None
         with chatter_to(Run(config.output).log_file):
-            from tfseq.workflows.compare import compare, compare_on_impressions
+            from tfseq.workflows.evaluate import compare, compare_on_impressions
 
             if shown:
                 evaluation = compare_on_impressions(prepared, served, shown)

@@ -16,8 +16,8 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Write a commented config for a log."""
-    from tfseq.workflows.inputs import summarise
-    from tfseq.workflows.starter import starter_config
+    from tfseq.workflows.init import starter_config
+    from tfseq.workflows.steps.inputs import summarise
 
     if output.exists():
         raise InputError(f"{output}: this file exists. Choose another name with --output.")

@@ -30,7 +30,7 @@ def recommend(
     """Recommend with the newest version: for one history, for a whole log, or items that are alike."""
     from tfseq.config import load_config
     from tfseq.export.versions import find_model
-    from tfseq.workflows.layout import opened
+    from tfseq.workflows.store.layout import opened
 
     ids = history or []
     if (events and (ids or similar or not output)) or (output and not (events or similar)):
@@ -52,11 +52,11 @@ def recommend(
 
 
 def _answer(config: "Config", served: Path, ids: list[str], k: int, exclude_seen: bool, similar: bool) -> Answer:
-    from tfseq.workflows.layout import Run
+    from tfseq.workflows.store.layout import Run
 
     with chatter_to(Run(config.output).log_file):
         from tfseq.recommender import Recommender
-        from tfseq.workflows.batch import similar_items
+        from tfseq.workflows.recommend import similar_items
 
         if not similar:
             return Recommender.load(served).recommend(ids, k, exclude=ids if exclude_seen else ())
@@ -67,9 +67,9 @@ def _answer(config: "Config", served: Path, ids: list[str], k: int, exclude_seen
 def _write(
     config: "Config", served: Path, events: Path | None, ids: list[str], k: int, exclude_seen: bool, output: Path
 ) -> int:
-    from tfseq.data.load import stream_histories
+    from tfseq.data.reading.load import stream_histories
     from tfseq.data.write import check_destination, write_table
-    from tfseq.workflows.layout import Run
+    from tfseq.workflows.store.layout import Run
 
     check_destination(output)
     parts = stream_histories(events, config.data, config.model.reads_news) if events else iter(())
@@ -77,9 +77,9 @@ def _write(
     first = list(itertools.islice(parts, 1))
     with chatter_to(Run(config.output).log_file):
         from tfseq.export.saved_model import load
-        from tfseq.workflows import batch
+        from tfseq.workflows import recommend
 
         if not events:
-            return write_table(batch.similar_items(Run(config.output), ids, k), batch.SIMILAR_COLUMNS, output)
-        rows = batch.recommend_for_all(load(served), itertools.chain(first, parts), k, exclude_seen)
-        return write_table(rows, batch.COLUMNS, output)
+            return write_table(recommend.similar_items(Run(config.output), ids, k), recommend.SIMILAR_COLUMNS, output)
+        rows = recommend.recommend_for_all(load(served), itertools.chain(first, parts), k, exclude_seen)
+        return write_table(rows, recommend.COLUMNS, output)

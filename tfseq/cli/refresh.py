@@ -24,10 +24,10 @@ def refresh(
     With no option, a news model takes in the config's articles and events.
     """
     from tfseq.config import load_config
-    from tfseq.data.id_lists import read_ids
+    from tfseq.data.reading.id_lists import read_ids
     from tfseq.export.versions import find_model
-    from tfseq.workflows.inputs import load_newest
-    from tfseq.workflows.layout import Run, opened
+    from tfseq.workflows.steps.inputs import load_newest
+    from tfseq.workflows.store.layout import Run, opened
 
     with opened(stored := load_config(config_file, overrides or [])) as config:
         find_model(config.output)

@@ -14,7 +14,7 @@ def rollback(
     """Serve the previous trained model again, with today's articles and blocks, under a new version number."""
     from tfseq.config import load_config
     from tfseq.export.versions import find_model
-    from tfseq.workflows.layout import Run, opened
+    from tfseq.workflows.store.layout import Run, opened
 
     with opened(stored := load_config(config_file, overrides or [])) as config:
         find_model(config.output)

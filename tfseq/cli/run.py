@@ -9,7 +9,7 @@ from tfseq.errors import InputError, UpToDateError
 
 if TYPE_CHECKING:
     from tfseq.config import Config
-    from tfseq.workflows.outcome import Outcome
+    from tfseq.workflows.report.outcome import Outcome
 
 
 def has_tfx() -> bool:
@@ -17,7 +17,7 @@ def has_tfx() -> bool:
 
 
 def run_and_report(config: "Config", through_tfx: bool) -> None:
-    from tfseq.workflows.layout import Run, opened
+    from tfseq.workflows.store.layout import Run, opened
 
     if through_tfx and set(str(config.output)) & set("*?["):
         raise InputError(f"{config.output}: TFX takes *, ? and [ in a path for a pattern. Change `output`.")
@@ -37,10 +37,10 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
 
 
 def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "Outcome":
-    from tfseq.workflows.layout import Run
-    from tfseq.workflows.prepare import prepare
-    from tfseq.workflows.prune import remove_leftovers
-    from tfseq.workflows.screen import screen
+    from tfseq.workflows.steps.prepare import prepare
+    from tfseq.workflows.steps.screen import screen
+    from tfseq.workflows.store.layout import Run
+    from tfseq.workflows.store.prune import remove_leftovers
 
     run = Run(config.output)
     if is_locked := run.run_lock.exists():

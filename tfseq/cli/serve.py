@@ -23,8 +23,8 @@ def serve(
     ] = False,
 ) -> None:
     """Serve the newest version, with the embedded server or with the tensorflow_model_server on PATH."""
-    from tfseq import remote
     from tfseq.export.versions import find_serving
+    from tfseq.support import remote
 
     if not name or set(name) & set("/:"):
         raise InputError(f"--name {name!r}: a model's name cannot be empty, or hold / or :.")
@@ -56,8 +56,8 @@ def _run_embedded(serving: Path, name: str, host: str, port: int, rest_port: int
     import logging
 
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
-    from tfseq.progress import logger
     from tfseq.server.embedded import serve_until_signalled
+    from tfseq.support.progress import logger
 
     logging.getLogger("tensorflow").setLevel(logging.ERROR)
     logger.setLevel(logging.INFO)

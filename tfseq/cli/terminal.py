@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TextIO
 
 from tfseq.errors import TfseqError
-from tfseq.progress import logger
+from tfseq.support.progress import logger
 
 DISK_FULL = "the disk is full. The served versions are whole. Free some space and run again: training resumes."
 

@@ -20,9 +20,9 @@ def tune(
     """Search for better model settings, and write a config with them. Run it again to search on."""
     deadline = time.monotonic() + 60 * minutes
     from tfseq.config import apply_overrides, load_config, read_values
-    from tfseq.workflows.layout import Run, opened
-    from tfseq.workflows.prepare import prepare
-    from tfseq.workflows.starter import check_replaceable, write_tuned
+    from tfseq.workflows.init import check_replaceable, write_tuned
+    from tfseq.workflows.steps.prepare import prepare
+    from tfseq.workflows.store.layout import Run, opened
 
     output = output or config_file.with_name(f"{config_file.stem}.tuned.yaml")
     check_replaceable(output)

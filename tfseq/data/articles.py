@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfseq.data import days, ids, tables, times
-from tfseq.data.columns import article_likeness, choose_article_columns, named_in
+from tfseq.data import times
+from tfseq.data.reading import days, ids, tables
+from tfseq.data.reading.columns import article_likeness, choose_article_columns, named_in
+from tfseq.data.reading.tables import Table
+from tfseq.data.reading.text_files import Wanted
 from tfseq.data.settings import NewsSettings
-from tfseq.data.tables import Table
-from tfseq.data.text_files import Wanted
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfseq.data.columns import listing
+from tfseq.data.reading.columns import listing
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 

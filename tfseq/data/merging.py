@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 from tfseq.data.articles import Articles
 from tfseq.data.log import Log
 from tfseq.data.news import News
+from tfseq.data.reading.vectors import with_vectors
 from tfseq.data.sessions import scrambled
 from tfseq.data.settings import NewsSettings
 from tfseq.data.strays import is_in_bulk
 from tfseq.data.times import MICROSECONDS
-from tfseq.data.vectors import with_vectors
 from tfseq.data.vocabulary import indices_in
 from tfseq.errors import InputError
 

@@ -12,12 +12,12 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from tfseq.data.articles import Articles, load_articles
-from tfseq.data.load import load_log
 from tfseq.data.log import Log, Split, check_share, cut_time, hash_names
+from tfseq.data.reading.load import load_log
+from tfseq.data.reading.vectors import with_vectors
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
 from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
-from tfseq.data.vectors import with_vectors
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
-from tfseq.settings import Settings
+from tfseq.support.settings import Settings
 
 ORDER_ONLY = "order"
 _HAS_A_DAY = "%-?[djcx]"

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
-from tfseq import remote
 from tfseq.errors import InputError
+from tfseq.support import remote
 
 
 @contextlib.contextmanager

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tfseq import metrics
 from tfseq.data.news import News
 from tfseq.data.sessions import Sessions
-from tfseq.evaluation import news as news_protocols
+from tfseq.evaluation.baselines.news import NEWS_BASELINES
+from tfseq.evaluation.baselines.sessions import BASELINES
+from tfseq.evaluation.news import reads as news_protocols
+from tfseq.evaluation.next_click import replay
 from tfseq.evaluation.ranks import Ranks
-from tfseq.evaluation.replay import replay
-from tfseq.models.baselines import BASELINES
-from tfseq.models.news_baselines import NEWS_BASELINES
-from tfseq.progress import logger
 from tfseq.ranking.ranker import Ranker
+from tfseq.support.progress import logger
+from tfseq.training import metrics
 
 
 def measure(

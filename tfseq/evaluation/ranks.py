@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from tfseq import metrics
 from tfseq.evaluation.figures import Evaluation
+from tfseq.training import metrics
 
 _HISTORY_LENGTHS = {"after 1 click": (1, 1), "after 2 to 5 clicks": (2, 5), "after 6 or more clicks": (6, np.inf)}
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from tfseq.data.ids import WHOLE_FLOAT
+from tfseq.data.reading.ids import WHOLE_FLOAT
 from tfseq.data.write import atomically
 from tfseq.errors import InputError
-from tfseq.export.session import VARIABLES
+from tfseq.export.graph_runner import VARIABLES
 from tfseq.export.versions import BLOCKED_ASSET
 from tfseq.ranking.ranker import BLOCKED_FILE
 

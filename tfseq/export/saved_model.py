@@ -10,7 +10,7 @@ import tensorflow_text  # noqa: F401 (an export may hold its ops)
 
 from tfseq.data.write import atomically
 from tfseq.errors import InputError
-from tfseq.export.session import VARIABLES, read_variables
+from tfseq.export.graph_runner import VARIABLES, read_variables
 from tfseq.export.versions import FORMAT_VERSION, read_manifest, write_manifest
 from tfseq.export.warm_up import write_warm_up
 from tfseq.models.base import Model

@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow.python.framework import kernels
 
-from tfseq.export.session import SessionModel, read_variables
+from tfseq.export.graph_runner import SessionModel, read_variables
 from tfseq.export.warm_up import read_warm_up
 
 _TEXT_OPS = ("Sentencepiece",)  # TF Serving links TensorFlow Text's ops

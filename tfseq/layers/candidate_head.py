@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseq import precision
+from tfseq.ops import precision
 
 
 class CandidateHead(keras.layers.Layer):

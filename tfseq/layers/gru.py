@@ -5,8 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseq import precision
-from tfseq.noise import dropout
+from tfseq.ops import precision
+from tfseq.ops.noise import dropout
 
 
 def glorot_per_gate(shape: tuple[int, int], gates: int, seed: keras.random.SeedGenerator) -> tf.Tensor:

@@ -3,8 +3,8 @@
 import keras
 import tensorflow as tf
 
-from tfseq import precision
 from tfseq.layers.gru import glorot_per_gate
+from tfseq.ops import precision
 
 # Rows that fill whole vector registers are gathered and updated about a fifth faster.
 _ROW_ALIGNMENT = 8

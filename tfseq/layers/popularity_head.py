@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tfseq.counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, MAX_AGE, READ_DECAYS
+from tfseq.features.news_counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, MAX_AGE, READ_DECAYS
 from tfseq.layers.candidate_head import CandidateHead
 
 _AGES_TO_COMPARE = {"last_age": 3600.0, "youngest_age": 600.0, "idle": 600.0, "since_visit": 1800.0}

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfseq.data.click_counts import COUNTED_CLICKS, ClickCounts
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.features.click_counts import COUNTED_CLICKS, ClickCounts
+from tfseq.features.session_features import COLUMNS, SESSION_WIDTH, Features
 from tfseq.layers.candidate_head import CandidateHead
-from tfseq.session_features import COLUMNS, SESSION_WIDTH, Features
 
 _UNITS = 64
 

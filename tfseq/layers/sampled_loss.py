@@ -7,10 +7,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseq import losses, precision
+from tfseq.ops import precision
 from tfseq.recipes import GRU4RecSettings
-from tfseq.sampling import AliasSampler
-from tfseq.tfrs_access import retrieval_loss
+from tfseq.training import losses
+from tfseq.training.sampling import AliasSampler
+from tfseq.training.tfrs_access import retrieval_loss
 
 
 class SampledLoss(keras.layers.Layer):

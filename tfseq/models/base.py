@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfseq import devices
 from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
-from tfseq.models.fitting import Fit
+from tfseq.ops import devices
 from tfseq.ranking.ranker import Ranker
-from tfseq.settings import Settings
+from tfseq.support.settings import Settings
+from tfseq.training.fitting import Fit
 
 FORMAT_VERSION = 1
 

@@ -6,11 +6,13 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
-from tfseq.answers import MAX_K
-from tfseq.chunks import in_chunks
-from tfseq.counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
 from tfseq.data.news import News
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.features.news_counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
+from tfseq.ops.chunks import in_chunks
+from tfseq.ops.tiles import in_tiles
+from tfseq.ops.top_k import pad_columns
+from tfseq.ops.variables import growing
 from tfseq.ranking.limits import BAD_INPUT, MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS
 from tfseq.ranking.ranker import (
     NO_SCORE,
@@ -24,10 +26,8 @@ from tfseq.ranking.ranker import (
     rows_of,
     split_lists,
 )
-from tfseq.ranking.tiles import in_tiles
+from tfseq.signatures import MAX_K
 from tfseq.text.encoder import ArticleEncoder
-from tfseq.top_k import pad_columns
-from tfseq.variables import growing
 
 # TensorFlow raises on anything else, and on 32 characters or more.
 _NUMBER = r"[-+]?(\d{1,15}(\.\d{0,9})?|\d{0,4}\.\d{1,20})([eE][-+]?\d{1,2})?"

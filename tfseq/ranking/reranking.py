@@ -5,10 +5,10 @@ from typing import Any
 import tensorflow as tf
 
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.features.session_features import SHORTLIST, WINDOW, Session, SessionFeatures, with_window_on_top
 from tfseq.layers.reranking_head import RerankingHead
 from tfseq.ranking.incremental import IncrementalRanker, RecurrentModel
 from tfseq.ranking.ranker import NUMBERS, newest_clicks
-from tfseq.session_features import SHORTLIST, WINDOW, Session, SessionFeatures, with_window_on_top
 
 
 class RerankingRanker(IncrementalRanker):

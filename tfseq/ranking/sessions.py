@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from tfseq.chunks import in_chunks
 from tfseq.data.vocabulary import Vocabulary
+from tfseq.ops.chunks import in_chunks
 from tfseq.ranking.ranker import Histories, Pairs, Ranker
 
 

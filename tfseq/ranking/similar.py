@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfseq.ops.top_k import pad_columns
 from tfseq.ranking.ranker import Ranker, newest_clicks
-from tfseq.top_k import pad_columns
 
 
 class SimilarityRanker(Ranker):

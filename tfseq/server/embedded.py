@@ -13,11 +13,11 @@ from aiohttp import web
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from tfseq.errors import InputError
-from tfseq.progress import logger
 from tfseq.server import grpc_api, rest_api
 from tfseq.server.batcher import MAX_QUEUED_ROWS, MAX_REQUEST_BYTES
 from tfseq.server.service import Service
 from tfseq.server.versions import Versions
+from tfseq.support.progress import logger
 
 _GRACE_SECONDS = 10
 

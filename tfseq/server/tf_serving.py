@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from tfseq import remote
 from tfseq.export.labels import MODEL_CONFIG, model_config, read_labels
+from tfseq.support import remote
 
 PROGRAM = "tensorflow_model_server"
 _POLL_SECONDS = 1

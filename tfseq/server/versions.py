@@ -8,12 +8,12 @@ import tensorflow as tf
 
 from tfseq.errors import InputError
 from tfseq.export import servability
+from tfseq.export.graph_runner import SessionModel
 from tfseq.export.labels import LOADED_VERSIONS, read_labels
-from tfseq.export.session import SessionModel
 from tfseq.export.versions import read_manifest, version_folder, versions
 from tfseq.export.warm_up import WARM_UP
-from tfseq.memory import return_memory
-from tfseq.progress import logger
+from tfseq.support.memory import return_memory
+from tfseq.support.progress import logger
 
 _POLL_SECONDS = 0.5
 Stamp = frozenset[tuple[str, int, int]]

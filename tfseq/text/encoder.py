@@ -13,9 +13,9 @@ import tensorflow as tf
 from tfseq.data.articles import Articles
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
-from tfseq.noise import is_kept
+from tfseq.ops.bags import bag_sums
+from tfseq.ops.noise import is_kept
 from tfseq.recipes import RARESettings
-from tfseq.text.bags import bag_sums
 from tfseq.text.doc2vec import Doc2Vec
 from tfseq.text.subwords import Subwords
 

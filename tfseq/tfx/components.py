@@ -14,16 +14,16 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import artifact_utils
 from tfx.types import standard_artifacts as artifacts
 
-from tfseq import remote
 from tfseq.config import Config
 from tfseq.data.sessions import Sessions
 from tfseq.evaluation import gate
+from tfseq.support import remote
 from tfseq.tfx import examples as records
-from tfseq.workflows import release
-from tfseq.workflows.layout import Candidate, Run, opened
-from tfseq.workflows.outcome import Outcome
-from tfseq.workflows.prepare import DataFacts, Prepared, prepare
-from tfseq.workflows.screen import screen
+from tfseq.workflows.report.outcome import Outcome
+from tfseq.workflows.steps import release
+from tfseq.workflows.steps.prepare import DataFacts, Prepared, prepare
+from tfseq.workflows.steps.screen import screen
+from tfseq.workflows.store.layout import Candidate, Run, opened
 
 _FACTS = pydantic.TypeAdapter(DataFacts)
 _REVIEW = pydantic.TypeAdapter(release.Review)

@@ -12,8 +12,8 @@ from tfseq.data.news import News, load_catalogue
 from tfseq.data.sessions import Sessions, offsets_of, ranges
 from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks
-from tfseq.workflows.inputs import news_settings
-from tfseq.workflows.plan import Plan
+from tfseq.workflows.steps.inputs import news_settings
+from tfseq.workflows.steps.plan import Plan
 
 TRAIN, VALIDATION, TEST = "train", "eval", "test"
 ITEMS = "items"

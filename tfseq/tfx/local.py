@@ -11,14 +11,14 @@ from tfx.orchestration.portable import launcher
 
 from tfseq.config import Config
 from tfseq.errors import TfseqError
-from tfseq.memory import return_memory
-from tfseq.progress import Stopwatch, logger
+from tfseq.support.memory import return_memory
+from tfseq.support.progress import Stopwatch, logger
 from tfseq.tfx.components import ALREADY_PREPARED
 from tfseq.tfx.pipeline import create_pipeline
-from tfseq.workflows.layout import Run, opened
-from tfseq.workflows.outcome import Outcome
-from tfseq.workflows.prepare import Prepared
-from tfseq.workflows.prune import pruning_artefacts, remove_leftovers
+from tfseq.workflows.report.outcome import Outcome
+from tfseq.workflows.steps.prepare import Prepared
+from tfseq.workflows.store.layout import Run, opened
+from tfseq.workflows.store.prune import pruning_artefacts, remove_leftovers
 
 
 @contextlib.contextmanager

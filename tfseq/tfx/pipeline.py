@@ -7,13 +7,13 @@ import tensorflow_model_analysis as tfma
 from tfx import v1 as tfx
 from tfx.dsl.components.base import executor_spec
 
-from tfseq import remote
 from tfseq.config import Config
 from tfseq.evaluation import gate
+from tfseq.support import remote
 from tfseq.tfx import examples as records
 from tfseq.tfx import user_code
 from tfseq.tfx.components import AtomicPusher, ExampleGen, ExportValidator, Reporter
-from tfseq.workflows.layout import Run
+from tfseq.workflows.store.layout import Run
 
 # Beam's default runner downloads a binary. Naming an image, unused here, stops TFX from building
 # a source package of itself in every component.

@@ -7,15 +7,15 @@ import tensorflow as tf
 import tensorflow_transform as tft
 from tfx.components.trainer.fn_args_utils import FnArgs
 
-from tfseq import remote
 from tfseq.config import Config
 from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.data.write import copy_folder
+from tfseq.support import remote
 from tfseq.tfx import examples
-from tfseq.workflows.fit import fit_candidate
-from tfseq.workflows.layout import opened
+from tfseq.workflows.steps.fit import fit_candidate
+from tfseq.workflows.store.layout import opened
 
 _TRAIN_ITEMS, _ALL_ITEMS = "train_items", "all_items"
 # The text format drops ids that hold a line break.

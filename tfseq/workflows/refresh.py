@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfseq.config import Config
-from tfseq.data.id_lists import refuse_whole_rows
 from tfseq.data.merging import Newest
+from tfseq.data.reading.id_lists import refuse_whole_rows
 from tfseq.data.write import copy_folder
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.evaluation import gate
@@ -16,10 +16,11 @@ from tfseq.export import blocking, saved_model, servability
 from tfseq.export.labels import LABELLED
 from tfseq.export.versions import BLOCKING_FORMAT, find_model, offered_count, read_manifest, version_folder, versions
 from tfseq.models.base import Model
-from tfseq.models.rare import RARE
-from tfseq.workflows import intake, privacy, release
-from tfseq.workflows.layout import Candidate, Run
-from tfseq.workflows.lineage import Lineage
+from tfseq.models.rare.model import RARE
+from tfseq.workflows.steps import intake, release
+from tfseq.workflows.store import privacy
+from tfseq.workflows.store.layout import Candidate, Run
+from tfseq.workflows.store.lineage import Lineage
 
 
 @dataclasses.dataclass(frozen=True)

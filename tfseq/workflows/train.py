@@ -2,12 +2,12 @@
 
 from tfseq.config import Config
 from tfseq.evaluation import gate
-from tfseq.progress import Stopwatch, logger
-from tfseq.workflows import release
-from tfseq.workflows.fit import fit_candidate
-from tfseq.workflows.outcome import Outcome
-from tfseq.workflows.prepare import Prepared
-from tfseq.workflows.screen import screen
+from tfseq.support.progress import Stopwatch, logger
+from tfseq.workflows.report.outcome import Outcome
+from tfseq.workflows.steps import release
+from tfseq.workflows.steps.fit import fit_candidate
+from tfseq.workflows.steps.prepare import Prepared
+from tfseq.workflows.steps.screen import screen
 
 
 def train(config: Config, prepared: Prepared) -> Outcome:

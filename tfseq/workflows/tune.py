@@ -12,17 +12,17 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.trial import TrialState
 
-from tfseq import devices
 from tfseq.config import Config
 from tfseq.data.log import Split
 from tfseq.data.news import News
 from tfseq.errors import InputError
 from tfseq.evaluation.protocols import measure
-from tfseq.models.fitting import Fit, Stage
 from tfseq.models.registry import MODELS
-from tfseq.progress import logger
-from tfseq.workflows.layout import Run
-from tfseq.workflows.release import MAX_VALIDATION_READS
+from tfseq.ops import devices
+from tfseq.support.progress import logger
+from tfseq.training.fitting import Fit, Stage
+from tfseq.workflows.steps.release import MAX_VALIDATION_READS
+from tfseq.workflows.store.layout import Run
 
 _WATCHED_CLICKS = 5000
 _TRIALS_BEFORE_PRUNING = 2

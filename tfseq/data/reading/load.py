@@ -1,0 +1,123 @@
+"""From a source of events to a `Log`, or to its histories bit by bit."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfseq.data.log import Log, Summary
+from tfseq.data.reading import checks, ordering
+from tfseq.data.reading.collect import collect, in_whole_keys
+from tfseq.data.reading.events import Events, read_events
+from tfseq.data.sessions import Sessions
+from tfseq.data.settings import LogSettings
+from tfseq.data.strays import is_in_bulk
+from tfseq.data.times import MICROSECONDS, readable
+from tfseq.errors import InputError
+
+# In a log of whole days a shorter gap cannot have been meant, as it would leave mostly single clicks.
+_LEAST_GAP_MINUTES_OF_DAYS = 12 * 60
+_MOST_SINGLE_CLICKS = 0.8
+
+
+class _Ordered(NamedTuple):
+    parts: Iterator[pa.Table]
+    counts: dict[str, int]
+    dropped: dict[str, int]
+    has_clock: bool
+    is_cut: bool
+
+
+def read_log(source: Any, **settings: Any) -> Log:
+    """Reads a file, folder or glob of CSV, TSV, JSON Lines or Parquet, or a pandas, Polars or Arrow table.
+
+    Args:
+        settings: fields of `LogSettings`, such as `columns={"item": "sku"}`.
+    """
+    return load_log(source, LogSettings.parse(settings, "read_log"))
+
+
+def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = (), by_reader: bool = False) -> Log:
+    """With `by_reader`, all of a user's events are one session."""
+    with read_events(source, settings, excluded, by_reader) as events:
+        parts, counts, dropped, has_clock, is_cut = _ordered(events, settings, by_reader)
+        sessions, names, times = collect(parts, "order" in events.columns)
+    dropped["duplicate"] = counts["events"] + events.malformed_rows - sum(dropped.values()) - len(times)
+    dropped["single_click_session"] = int((sessions.lengths == 1).sum())
+    starts = times[sessions.offsets[:-1]]
+    restarts = not has_clock and starts.min() <= MICROSECONDS and np.mean(starts == starts.min()) > 0.5
+    session_count = counts["keys"]
+    if is_cut and "session" in events.columns:
+        session_count += len(sessions) - pc.count_distinct(names).as_py()
+    elif is_cut:
+        session_count = len(sessions)
+    notes = checks.notes_on(events, counts, settings)
+    if counts["by_user"] and events.is_in_whole_days and not (is_cut or by_reader):
+        notes.append("its times are whole days, so each user is one session")
+    if dropped["single_click_session"] > _MOST_SINGLE_CLICKS * len(times):
+        notes.append("most events are alone in their session, and teach nothing; check data.columns")
+    summary = Summary(
+        events=counts["events"],
+        sessions=session_count,
+        items=counts["items"],
+        source=events.source,
+        files=[str(path) for path in events.files],
+        columns=events.columns,
+        time_kind="clock" if has_clock else "order within a session" if restarts else "order",
+        first_time=0,
+        last_time=0,
+        dropped={reason: count for reason, count in dropped.items() if count},
+        fields=events.fields,
+        top_items=sessions.ids.take(np.argsort(-np.bincount(sessions.items), kind="stable")[:3]).to_pylist(),
+        notes=notes,
+    )
+    log = _without_robots(Log(sessions, names, times, summary), settings.max_session_clicks)
+    log = log.where(is_in_bulk(log.times), "stray_time")
+    has_users = counts["by_user"] > 0 or "user" in events.columns
+    return _with_time_range(log).oldest_first(hides_names=by_reader or has_users)
+
+
+def stream_histories(source: Any, settings: LogSettings, by_reader: bool) -> Iterator[tuple[pa.Array, Sessions]]:
+    """The name and the clicks of each session, or of each user's newest, in parts."""
+    with read_events(source, settings, (), by_reader) as events:
+        for part in _ordered(events, settings, by_reader).parts:
+            sessions, names, _ = collect([part], "order" in events.columns)
+            numbered = pa.table({"name": names, "place": np.arange(len(names))})
+            newest = np.sort(numbered.group_by("name").aggregate([("place", "max")])["place_max"].to_numpy())
+            yield names.take(newest), sessions.take(newest)
+
+
+def _ordered(events: Events, settings: LogSettings, by_reader: bool) -> _Ordered:
+    frame = ordering.on_engine(events.rows(settings.event_types), settings.engine)
+    counts = ordering.census(frame)
+    dropped = {"malformed_row": events.malformed_rows} | {reason: counts[reason] for reason in ordering.REASONS}
+    checks.refuse_if_misread(events, dropped, counts["events"] + events.malformed_rows, settings)
+    has_clock = counts["clock_timed"] >= counts["timed"] / 2
+    can_show_the_gap = not events.is_in_whole_days or settings.session_gap_minutes >= _LEAST_GAP_MINUTES_OF_DAYS
+    is_cut = has_clock and can_show_the_gap and counts["by_user"] > 0 and not by_reader
+    # A view and a purchase of one day are no single moment.
+    with_type = len(events.types) > 1 and not events.is_in_whole_days
+    gap_minutes = settings.session_gap_minutes if is_cut else None
+    rows = ordering.in_order(frame, gap_minutes, "order" in events.columns, with_type)
+    return _Ordered(in_whole_keys(ordering.batches_of(rows)), counts, dropped, has_clock, is_cut)
+
+
+def _without_robots(log: Log, most_clicks: int) -> Log:
+    lengths = log.all_sessions.lengths
+    if not (is_robot := lengths > most_clicks).any():
+        return log
+    if is_robot.sum() >= ((lengths > 1) & ~is_robot).sum():
+        raise InputError(
+            f"{log.summary.source}: its sessions have over {most_clicks:,} clicks, as robots' do. "
+            "Check data.columns, or raise data.max_session_clicks."
+        )
+    return log.where(np.repeat(~is_robot, lengths), "robot_session")
+
+
+def _with_time_range(log: Log) -> Log:
+    first, last = readable(int(log.times.min())), readable(int(log.times.max()))
+    return replace(log, summary=replace(log.summary, first_time=first, last_time=last))

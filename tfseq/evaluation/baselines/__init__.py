@@ -1,0 +1,1 @@
+"""The simpler recommenders that a model is measured beside."""

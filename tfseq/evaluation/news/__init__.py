@@ -1,0 +1,1 @@
+"""The protocols for news: held-out reads, and shown lists."""

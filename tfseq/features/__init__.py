@@ -1,0 +1,1 @@
+"""What the models' heads are told about a candidate: counts from the log and from the history."""

@@ -1,0 +1,1 @@
+"""RARE: the model, its batches and negatives, and the import of its authors' checkpoints."""

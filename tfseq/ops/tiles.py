@@ -1,0 +1,30 @@
+"""Scores lists of uneven lengths with dense arithmetic."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tfseq.data.vocabulary import UNKNOWN
+from tfseq.ops.chunks import in_chunks
+
+PAIRS_PER_CHUNK = 8192
+_MAX_WIDTH = 128
+
+
+def in_tiles(counts: tf.Tensor, score: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> tf.Tensor:
+    """A score for each entry of lists that lie end to end, `counts[row]` of them for each row.
+
+    The lists are cut into tiles of one width, so that the work follows their total length. `score` takes some tiles'
+    rows [tiles] and their entries' places [tiles, width].
+    """
+    ends, longest = tf.cumsum(counts), tf.maximum(tf.reduce_max(counts), 1)
+    width = -(-longest // -(-longest // _MAX_WIDTH))
+    tiles = tf.ragged.range(ends - counts, ends, width, row_splits_dtype=tf.int32)
+    rows, places = tiles.value_rowids(), tiles.values[:, None] + tf.range(width)
+    places = tf.where(places < tf.gather(ends, rows)[:, None], places, UNKNOWN)
+
+    def score_chunk(part: slice) -> list[tf.Tensor]:
+        return [tf.reshape(score(rows[part], tf.maximum(places[part], 0)), [-1])]
+
+    [scores] = in_chunks(tf.size(rows), PAIRS_PER_CHUNK // width, score_chunk, [tf.float32])
+    return tf.math.unsorted_segment_sum(scores, tf.reshape(places, [-1]), tf.reduce_sum(counts))

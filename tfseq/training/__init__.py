@@ -1,0 +1,1 @@
+"""Losses, optimisers, sampling and the hooks around Keras' `fit`."""

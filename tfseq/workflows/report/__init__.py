@@ -1,0 +1,1 @@
+"""What a run found, as metrics.json and report.html."""

@@ -1,0 +1,53 @@
+"""What a run knows of the live version before it loads any model. No TensorFlow."""
+
+import json
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import pyarrow as pa
+
+from tfseq.config import Config
+from tfseq.export.versions import read_manifest
+from tfseq.signatures import SEPARATOR
+from tfseq.workflows.store.layout import Run
+from tfseq.workflows.store.lineage import Lineage
+from tfseq.workflows.store.record import Record
+
+
+@dataclass(frozen=True)
+class Live:
+    run: Run
+    version: int
+    origin: int | None  # the version that training pushed, of which this may be a copy
+    manifest: dict[str, Any]
+    record: Record | None  # None if it is no model of the config's task
+    rejected: Record | None  # of a newer model that a rollback has replaced
+
+    @classmethod
+    def of(cls, config: Config) -> Self | None:
+        """None if nothing is served yet."""
+        run = Run(config.output)
+        if (version := run.live()) is None:
+            return None
+        manifest, lineage = read_manifest(run.served(version)), Lineage.of(run.serving)
+        record = Record.of(manifest)
+        if record and not record.is_of_the_task(config):
+            record = None
+        rejected_version = lineage.rejected()
+        rejected = Record.of(lineage.manifests[rejected_version]) if rejected_version else None
+        return cls(run, version, lineage.live_origin(), manifest, record, rejected)
+
+    @property
+    def has_keras_file(self) -> bool:
+        return self.run.keras_file(self.version).is_file()
+
+    @cached_property
+    def item_ids(self) -> pa.Array:
+        """Those of a session model. A news model has none here: its articles vouch for a log's ids."""
+        joined = ""
+        if self.has_keras_file:
+            with zipfile.ZipFile(self.run.keras_file(self.version)) as archive:
+                joined = json.loads(archive.read("config.json"))["config"].get("ids", "")
+        return pa.array(joined.split(SEPARATOR) if joined else [], pa.string())

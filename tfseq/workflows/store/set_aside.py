@@ -1,0 +1,110 @@
+"""Finds a log's suspect events, and remembers their spans of time. No TensorFlow.
+
+Each run judges the remembered spans again, so events count as soon as they are mended or their articles have come.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+from tfseq.config import Config
+from tfseq.data.log import Log
+from tfseq.data.sessions import Sessions
+from tfseq.data.times import DAY
+from tfseq.data.vocabulary import UNKNOWN, indices_in
+from tfseq.data.write import atomically
+from tfseq.errors import InputError
+from tfseq.screening.damage import Signs, Site, usual_signs
+from tfseq.screening.spans import Span, is_within, suspect_spans
+from tfseq.screening.trail import Trail
+from tfseq.workflows.store.layout import Run
+from tfseq.workflows.store.live import Live
+from tfseq.workflows.store.record import bearing_of
+
+_FORMAT_VERSION = 2
+# Format 1 lists single events. A longer pause between two of them ends a span.
+_LONGEST_PAUSE_IN_A_SPAN = DAY // 2
+
+
+@dataclass(frozen=True)
+class Suspects:
+    spans: list[Span] = field(default_factory=list)  # whose events are left out
+    fresh: list[Span] = field(default_factory=list)  # those of them that no earlier run has reported
+    absent: list[Span] = field(default_factory=list)  # of which the log holds nothing for now
+
+
+def read_spans(run: Run) -> list[Span]:
+    file = run.set_aside_events if run.set_aside_events.exists() else run.set_aside
+    try:
+        if file == run.set_aside_events:
+            return _spans_of(parquet.ParquetFile(file).read(["time"])["time"].to_numpy())
+        return [Span(**span) for span in json.loads(file.read_bytes())["spans"]] if file.exists() else []
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{file}: it cannot be read ({error}). Remove it.") from error
+
+
+def write_spans(run: Run, spans: Sequence[Span]) -> None:
+    if spans:
+        stored = [asdict(span) for span in sorted(spans, key=lambda span: span.first)]
+        with atomically(run.set_aside) as draft:
+            draft.write_text(json.dumps({"format_version": _FORMAT_VERSION, "spans": stored}, indent=2))
+    else:
+        run.set_aside.unlink(missing_ok=True)
+    run.set_aside_events.unlink(missing_ok=True)
+
+
+def _spans_of(times: np.ndarray) -> list[Span]:
+    times = np.sort(times)
+    runs = np.split(times, np.flatnonzero(np.diff(times) > _LONGEST_PAUSE_IN_A_SPAN) + 1)
+    return [Span(int(run[0]), int(run[-1])) for run in runs if len(run)]
+
+
+def suspects_in(config: Config, log: Log, article_ids: pa.Array | None, live: Live | None) -> Suspects:
+    """Among the events that the live model has not learnt from. Without a live model nothing is suspect."""
+    if live is None or config.gate.accept_events or log.summary.time_kind == "order within a session":
+        return Suspects()
+    stored, after, late_days = read_spans(live.run), int(log.times.max()), []
+    if live.record:
+        after = live.record.learnt.last_time
+    if _reads_as_live(config, live) and live.record:
+        late_days = live.record.learnt.grown_days(log.times[~is_within(stored, log.times)])
+    late = [Span(day * DAY, (day + 1) * DAY - 1) for day in late_days]
+
+    sessions = log.all_sessions
+    site = site_of(config, sessions, article_ids, live)
+    spans = suspect_spans(Trail.of(sessions, log.times), sessions.ids, after, [*stored, *late], site)
+    fresh = [span for span in spans if not any(_reports(earlier, span) for earlier in stored)]
+    absent = [span for span in stored if span.first > log.times.min() and not is_within([span], log.times).any()]
+    return Suspects(spans, fresh, absent)
+
+
+def _reports(stored: Span, span: Span) -> bool:
+    """Whether the user has heard of these very events. A span from format 1 has no reason and no fingerprint."""
+    is_inside = stored.first <= span.first and span.last <= stored.last
+    return is_inside and (not stored.reason or stored.fingerprint == span.fingerprint)
+
+
+def usual_of(config: Config, log: Log, article_ids: pa.Array | None, live: Live | None) -> Signs:
+    """For the record, so that a later log of one day has something to be compared with."""
+    sessions = log.all_sessions
+    return usual_signs(Trail.of(sessions, log.times), site_of(config, sessions, article_ids, live))
+
+
+def site_of(config: Config, sessions: Sessions, article_ids: pa.Array | None, live: Live | None) -> Site:
+    is_live, recorded = np.zeros(len(sessions.ids), bool), {}
+    if live and live.record and _reads_as_live(config, live):
+        is_live = indices_in(live.item_ids, sessions.ids) != UNKNOWN
+        recorded = live.record.learnt.usual
+    is_catalogued = None if article_ids is None else indices_in(article_ids, sessions.ids) != UNKNOWN
+    return Site(is_live, is_catalogued, recorded, config.gate.suspect_share)
+
+
+def _reads_as_live(config: Config, live: Live) -> bool:
+    """Whether the live model's record is of the same kind of events. If so, the two can be compared."""
+    if live.record is None or config.gate.accept_events:
+        return False
+    return live.record.settings.reading == bearing_of(config).reading
