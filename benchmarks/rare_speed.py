@@ -20,7 +20,7 @@ from benchmarks.news_sets import NEWS_SETS, read_set
 from tfseq.layers.attention import ContextAttention
 from tfseq.layers.recurrent import keras2_hard_sigmoid
 from tfseq.models.rare.negatives import trainable_reads
-from tfseq.recipes import RARESettings
+from tfseq.recipes.rare import RARESettings
 
 READS, ROUNDS, CANDIDATES, READERS = 20_000, 3, 101, 256
 PAIRS_PER_ROUND = 15_000

@@ -12,7 +12,7 @@ from benchmarks.serving_requests import export_diginetica, real_histories
 from benchmarks.sets import authors_settings
 from tfseq.export.graph_runner import SessionModel
 from tfseq.export.versions import read_manifest
-from tfseq.recipes import GRU4RecSettings
+from tfseq.recipes.gru4rec import GRU4RecSettings
 
 ROUNDS = 3
 

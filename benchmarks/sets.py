@@ -7,7 +7,7 @@ import numpy as np
 
 import tfseq
 from tfseq.config import load_config
-from tfseq.recipes import GRU4RecSettings
+from tfseq.recipes.gru4rec import GRU4RecSettings
 
 # Each set, and the config that holds the authors' settings for it.
 SETS = {"yoochoose1_64": "rsc15", "retailrocket": "retailrocket", "diginetica": "diginetica"}

@@ -19,7 +19,7 @@ import duckdb
 
 import tfseq
 from benchmarks.sets import SETS, authors_settings
-from tfseq.recipes import GRU4RecSettings
+from tfseq.recipes.gru4rec import GRU4RecSettings
 
 
 def parameter_string(settings: GRU4RecSettings, epochs: int) -> str:

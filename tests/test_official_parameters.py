@@ -4,7 +4,7 @@ import pytest
 
 from tfseq import InputError
 from tfseq.config import load_config
-from tfseq.recipes import GRU4RecSettings
+from tfseq.recipes.gru4rec import GRU4RecSettings
 
 DIGINETICA = (
     "loss=bpr-max,constrained_embedding=True,embedding=0,elu_param=1,layers=512,n_epochs=10,batch_size=128,"

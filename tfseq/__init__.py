@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfseq.client import AsyncClient as AsyncClient
     from tfseq.client import Client as Client
-    from tfseq.data.news import read_news as read_news
     from tfseq.data.reading.load import read_log as read_log
+    from tfseq.data.reading.news import read_news as read_news
     from tfseq.data.sessions import Sessions as Sessions
     from tfseq.data.vocabulary import Vocabulary as Vocabulary
     from tfseq.errors import InputError as InputError
@@ -30,7 +30,7 @@ _MODULES = {
     "ModelRefusedError": "errors",
     "ServingError": "errors",
     "read_log": "data.reading.load",
-    "read_news": "data.news",
+    "read_news": "data.reading.news",
     "Sessions": "data.sessions",
     "Vocabulary": "data.vocabulary",
     "InputError": "errors",

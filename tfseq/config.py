@@ -9,7 +9,8 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from tfseq.data.settings import NewsSettings
 from tfseq.errors import InputError
-from tfseq.recipes import MODEL_SETTINGS, GRU4RecSettings, ModelSettings
+from tfseq.recipes import MODEL_SETTINGS, ModelSettings
+from tfseq.recipes.gru4rec import GRU4RecSettings
 from tfseq.support import remote, yaml_text
 from tfseq.support.settings import Settings
 

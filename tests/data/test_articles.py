@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tfseq import InputError, read_news
-from tfseq.data.articles import load_articles
+from tfseq.data.reading.articles import load_articles
 from tfseq.data.settings import NewsSettings
 
 READS = pd.DataFrame({"user": ["u"] * 2, "article": ["a", "b"], "time": [1, 2]})

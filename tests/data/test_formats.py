@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from tfseq import InputError, read_log
 from tfseq.config import load_config
-from tfseq.data.articles import load_articles
 from tfseq.data.reading import ordering
+from tfseq.data.reading.articles import load_articles
 from tfseq.data.reading.ids import PLACEHOLDERS
 from tfseq.data.reading.load import stream_histories
 from tfseq.data.settings import LogSettings, NewsSettings

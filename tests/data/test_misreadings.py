@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tfseq import InputError, read_log
 from tfseq.cli.options import config_for_log
-from tfseq.data.articles import load_articles
+from tfseq.data.reading.articles import load_articles
 from tfseq.data.reading.copies import is_copy_in_coarse_log
 from tfseq.data.reading.id_lists import read_ids
 from tfseq.data.sessions import Sessions

@@ -8,8 +8,8 @@ import tfseq
 from tfseq.config import Config
 from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks
-from tfseq.workflows.steps import release
 from tfseq.workflows.steps.plan import Plan
+from tfseq.workflows.steps.review import review_of
 from tfseq.workflows.store.layout import Candidate
 from tfseq.workflows.store.record import Learnt
 
@@ -20,7 +20,7 @@ def reviewed(folder, judged, final, validation):
     candidate = Candidate(folder)
     tfseq.export_model(judged, candidate.judged)
     tfseq.export_model(final, candidate.final)
-    return release.review(candidate, validation, Config(data={"events": "none"}, output="none"), FIRST)[0]
+    return review_of(candidate, validation, Config(data={"events": "none"}, output="none"), FIRST)[0]
 
 
 def test_a_final_model_that_got_worse_is_refused(shop, trained, tmp_path):

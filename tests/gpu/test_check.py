@@ -2,10 +2,10 @@ import os
 
 import pytest
 
+from tfseq.cli import gpu_trial
+from tfseq.cli.gpu_trial import Comparison, Serving, Training
 from tfseq.client import Answer
 from tfseq.errors import TfseqError
-from tfseq.workflows import gpu_check
-from tfseq.workflows.gpu_check import Comparison, Serving, Training
 
 ANSWER = Answer(["a", "b", "c"], [3.0, 2.0, 1.0], "ok")
 SOUND = Comparison(
@@ -42,13 +42,13 @@ def test_rounding_and_a_tie_at_the_end_of_the_list_pass():
 
 def test_a_part_that_crashes_leaves_its_log(tmp_path):
     with pytest.raises(TfseqError, match=r"part\.log"):
-        gpu_check._in_new_process(tmp_path / "part.log", False, os._exit, 1)
+        gpu_trial._in_new_process(tmp_path / "part.log", False, os._exit, 1)
     assert "BrokenProcessPool" in (tmp_path / "part.log").read_text()
 
 
 def test_without_a_card_the_command_refuses(command, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(gpu_check, "usual_device", lambda _: "CPU")
+    monkeypatch.setattr(gpu_trial, "usual_device", lambda _: "CPU")
     result = command("check-gpu")
     assert result.returncode == 2
     assert "no GPU to check" in result.stderr

@@ -4,7 +4,7 @@ import tensorflow as tf
 from scipy.special import logsumexp
 
 from tfseq.layers.sampled_loss import SampledLoss
-from tfseq.recipes import GRU4RecSettings
+from tfseq.recipes.gru4rec import GRU4RecSettings
 
 RANDOM = np.random.default_rng(0)
 COUNTS, VECTORS, QUERIES = (

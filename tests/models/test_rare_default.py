@@ -9,8 +9,8 @@ import tensorflow as tf
 
 from tfseq import RARE, InputError, Recommender, read_news
 from tfseq.config import Config
-from tfseq.data.articles import load_articles
 from tfseq.data.merging import Newest
+from tfseq.data.reading.articles import load_articles
 from tfseq.data.settings import NewsSettings
 from tfseq.evaluation.news.lists import Lists
 from tfseq.evaluation.news.reads import judge_of

@@ -12,6 +12,7 @@ from tfseq.export.versions import read_manifest, versions
 from tfseq.workflows.refresh import Blocking, refresh, roll_back
 from tfseq.workflows.steps import release
 from tfseq.workflows.steps.prepare import prepare
+from tfseq.workflows.steps.review import Review
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.train import train
 
@@ -78,12 +79,12 @@ def test_a_run_does_not_publish_over_a_rollback_that_came_in_between(continued, 
     run, candidate = Run(config.output), Candidate(tmp_path / "candidate")
     shutil.copytree(run.serving / "2", candidate.final)
     shutil.copytree(run.kept(2), candidate.kept)
-    review = release.Review(continued[1].validation, [], prepare(config).plan.live_origin)
+    review = Review(continued[1].validation, [], prepare(config).plan.live_origin)
     roll_back(config, None)
     assert (release.publish(candidate, config, review), run.live()) == (None, 3)
 
     # The next model replaces the restored one, so a rollback from it passes over the rejected one.
-    review = release.Review(review.validation, [], prepare(config).plan.live_origin)
+    review = Review(review.validation, [], prepare(config).plan.live_origin)
     refresh(config, None, NO_BLOCKS)
     assert release.publish(candidate, config, review) == 5
     assert roll_back(config, None) == (6, 1)

@@ -19,8 +19,8 @@ from tfseq.workflows import train  # noqa: F401 (imported once for all runs)
 from tfseq.workflows.report import outcome
 from tfseq.workflows.steps import (
     prepare,
-    release,
 )
+from tfseq.workflows.store import models
 
 # The call before which the fault strikes.
 STAGES = {
@@ -29,7 +29,7 @@ STAGES = {
     "judged export": (saved_model, "write_warm_up", 1),
     "final training": (checkpoint.ResumableFit, "_save", 2),
     "review": (servability, "objections", 1),
-    "publishing": (release, "copy_folder", 2),
+    "publishing": (models, "copy_folder", 2),
     "report": (outcome.Outcome, "write", 1),
 }
 config = Path(sys.argv[1])

@@ -7,24 +7,24 @@ from tfseq.cli.terminal import say, say_table
 from tfseq.errors import InputError, TfseqError
 
 if TYPE_CHECKING:
-    from tfseq.workflows.gpu_check import Comparison
+    from tfseq.cli.gpu_trial import Comparison
 
 
 def check_gpu() -> None:
     """Train, export and serve both models on this machine's GPU, and compare them with the CPU's."""
+    from tfseq.cli import gpu_trial
     from tfseq.data.demo import DEMOS
-    from tfseq.workflows import gpu_check
 
     # It stays after a failure, for its logs.
     folder = Path(tempfile.mkdtemp(prefix="tfseq-check-gpu-"))
-    device = gpu_check.usual_device(folder)
+    device = gpu_trial.usual_device(folder)
     say(f"Device: {device}")
     if not device.startswith("GPU"):
         raise InputError(f"there is no GPU to check. TensorFlow's log is in {folder}")
     objections = []
     for model in DEMOS:
         say(f"\n{model}: training and serving on the GPU and on the CPU")
-        comparison = gpu_check.compare(model, folder / model)
+        comparison = gpu_trial.compare(model, folder / model)
         _show(comparison)
         objections += [f"{model}: {objection}" for objection in comparison.objections()]
     if objections:

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfseq.data.reading.columns import listing
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
+from tfseq.support.listing import listing
 
 _EVENT_KEYS = ["session", "item", "time"]
 # If more of the sessions start together with another, their order says more of their names than of their times.

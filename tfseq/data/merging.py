@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 from tfseq.data.articles import Articles
 from tfseq.data.log import Log
 from tfseq.data.news import News
-from tfseq.data.reading.vectors import with_vectors
 from tfseq.data.sessions import scrambled
 from tfseq.data.settings import NewsSettings
 from tfseq.data.strays import is_in_bulk
@@ -43,14 +42,12 @@ def without_strays(news: News) -> News:
 def merged(own: News, newest: Newest, settings: NewsSettings) -> tuple[News, dict[str, int]]:
     """`own` with the newest articles and reads, and how many rows were dropped for what reason.
 
-    A read that both hold counts once. An article has a vector only if `newest` gives it one.
+    A read that both hold counts once. With new articles, none has a vector.
     """
     log, dropped = newest.log, dict(newest.dropped)
     articles = own.articles
     if newest.articles:
         articles = articles.updated(newest.articles, _end_of_bulk(own, log))
-    if newest.vectors:
-        articles = with_vectors(articles, newest.vectors, settings)
     news = replace(own, settings=settings).about(articles)
     if log is None:
         return news, dropped

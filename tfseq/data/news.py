@@ -5,16 +5,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
 
-from tfseq.data.articles import Articles, load_articles
+from tfseq.data.articles import Articles
 from tfseq.data.log import Log, Split, check_share, cut_time, hash_names
-from tfseq.data.reading.load import load_log
-from tfseq.data.reading.vectors import with_vectors
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
 from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
@@ -306,21 +304,3 @@ class News(Sessions):
             times=times[0] if times else None,
             settings=NewsSettings.model_validate_json((folder / _SETTINGS).read_text()),
         )
-
-
-def load_catalogue(articles: Any, vectors: Any, settings: NewsSettings) -> tuple[Articles, dict[str, int]]:
-    """The articles with any vectors, and how many of their rows were dropped for what reason."""
-    catalogue, dropped = load_articles(articles, settings)
-    return (catalogue if vectors is None else with_vectors(catalogue, vectors, settings)), dropped
-
-
-def read_news(reads: Any, articles: Any, vectors: Any = None, **settings: Any) -> News:
-    """Reads a log and its articles, each a path or a dataframe as `read_log` takes them.
-
-    Args:
-        vectors: your own vector for each article.
-        settings: fields of `NewsSettings`, such as `live_hours=24`.
-    """
-    chosen = NewsSettings.parse(settings, "read_news")
-    catalogue, _ = load_catalogue(articles, vectors, chosen)
-    return News.from_log(load_log(reads, chosen, by_reader=True), catalogue, chosen)

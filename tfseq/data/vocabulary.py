@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfseq.client.inputs import SEPARATOR
 from tfseq.errors import InputError
-from tfseq.signatures import SEPARATOR
 
 UNKNOWN = -1
 

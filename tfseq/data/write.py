@@ -1,10 +1,7 @@
 """Streams a table to Parquet or CSV."""
 
-import contextlib
 import os
-import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,27 +10,7 @@ from pyarrow import csv, parquet
 
 from tfseq.errors import InputError
 from tfseq.support import remote
-
-
-@contextlib.contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """Gives a draft path. The file or folder written there becomes `path`, whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".incoming-", dir=path.parent) as staging:
-        yield (draft := Path(staging, "draft"))
-        draft.replace(path)
-
-
-def copy_folder(source: Path, target: Path) -> None:
-    """Shares the files through hard links where the file system has them. So change none in place."""
-
-    def link_or_copy(file: str, copy: str) -> None:
-        try:
-            os.link(file, copy)
-        except OSError:
-            shutil.copy2(file, copy)
-
-    shutil.copytree(source, target, copy_function=link_or_copy, dirs_exist_ok=True)
+from tfseq.support.atomic import atomically
 
 
 def check_destination(path: Path) -> None:

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfseq.client.inputs import MAX_K, SEPARATOR
 from tfseq.data.sessions import Sessions, offsets_of, ranges
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.evaluation.ranks import Ranks
 from tfseq.ranking.ranker import NO_SCORE, Ranker
-from tfseq.signatures import MAX_K, SEPARATOR
 from tfseq.support.progress import Progress
 from tfseq.training import metrics
 

@@ -9,9 +9,9 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from tfseq.data.write import atomically, copy_folder
 from tfseq.errors import InputError
 from tfseq.export.versions import read_manifest, version_folder, versions
+from tfseq.support.atomic import atomically, copy_folder
 
 STABLE, CANARY = "stable", "canary"
 LABELLED = "labelled"  # the folder's name, inside a serving folder

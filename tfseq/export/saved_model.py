@@ -8,13 +8,13 @@ from typing import Any
 import tensorflow as tf
 import tensorflow_text  # noqa: F401 (an export may hold its ops)
 
-from tfseq.data.write import atomically
 from tfseq.errors import InputError
 from tfseq.export.graph_runner import VARIABLES, read_variables
 from tfseq.export.versions import FORMAT_VERSION, read_manifest, write_manifest
 from tfseq.export.warm_up import write_warm_up
 from tfseq.models.base import Model
 from tfseq.ranking.ranker import Ranker
+from tfseq.support.atomic import atomically
 
 
 def export_model(model: Model, folder: str | Path, about: Mapping[str, Any] | None = None) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tfseq.data.write import atomically
 from tfseq.errors import InputError
+from tfseq.support.atomic import atomically
 
 FORMAT_VERSION = 3
 # The first format whose graph obeys a block list.

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
+from tfseq.client.inputs import DEFAULT_K, SEPARATOR
 from tfseq.ranking.ranker import Ranker
-from tfseq.signatures import DEFAULT_K, SEPARATOR
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
 

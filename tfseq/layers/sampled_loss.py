@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseq.ops import precision
-from tfseq.recipes import GRU4RecSettings
+from tfseq.recipes.gru4rec import GRU4RecSettings
 from tfseq.training import losses
 from tfseq.training.sampling import AliasSampler
 from tfseq.training.tfrs_access import retrieval_loss

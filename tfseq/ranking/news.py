@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 import tensorflow as tf
 
+from tfseq.client.inputs import MAX_K
 from tfseq.data.news import News
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.features.news_counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
@@ -26,7 +27,6 @@ from tfseq.ranking.ranker import (
     rows_of,
     split_lists,
 )
-from tfseq.signatures import MAX_K
 from tfseq.text.encoder import ArticleEncoder
 
 # TensorFlow raises on anything else, and on 32 characters or more.

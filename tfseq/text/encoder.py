@@ -15,7 +15,7 @@ from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.ops.bags import bag_sums
 from tfseq.ops.noise import is_kept
-from tfseq.recipes import RARESettings
+from tfseq.recipes.rare import RARESettings
 from tfseq.text.doc2vec import Doc2Vec
 from tfseq.text.subwords import Subwords
 

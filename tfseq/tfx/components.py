@@ -22,11 +22,12 @@ from tfseq.tfx import examples as records
 from tfseq.workflows.report.outcome import Outcome
 from tfseq.workflows.steps import release
 from tfseq.workflows.steps.prepare import DataFacts, Prepared, prepare
+from tfseq.workflows.steps.review import Review, review_of
 from tfseq.workflows.steps.screen import screen
 from tfseq.workflows.store.layout import Candidate, Run, opened
 
 _FACTS = pydantic.TypeAdapter(DataFacts)
-_REVIEW = pydantic.TypeAdapter(release.Review)
+_REVIEW = pydantic.TypeAdapter(Review)
 # By config, from a caller in this process that has read the log to check it.
 ALREADY_PREPARED: dict[str, Callable[[], Prepared]] = {}
 
@@ -69,7 +70,7 @@ def ExportValidator(
     """
     with opened(Config.model_validate_json(config)) as settings, remote.mirrored(model.uri) as folder:
         validation = _sessions(examples, records.VALIDATION, settings)
-        review, ranks = release.review(Candidate(folder), validation, settings, _read(plan, "plan.json", records.PLAN))
+        review, ranks = review_of(Candidate(folder), validation, settings, _read(plan, "plan.json", records.PLAN))
     outcomes.split_names = artifact_utils.encode_split_names([records.VALIDATION])
     records.write_outcomes(ranks, artifact_utils.get_split_uri([outcomes], records.VALIDATION))
     _write(blessing, "review.json", _REVIEW, review)

@@ -8,7 +8,8 @@ import pydantic
 import tensorflow as tf
 
 from tfseq.config import Config
-from tfseq.data.news import News, load_catalogue
+from tfseq.data.news import News
+from tfseq.data.reading.news import load_catalogue
 from tfseq.data.sessions import Sessions, offsets_of, ranges
 from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks

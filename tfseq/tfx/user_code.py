@@ -11,8 +11,8 @@ from tfseq.config import Config
 from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import Vocabulary
-from tfseq.data.write import copy_folder
 from tfseq.support import remote
+from tfseq.support.atomic import copy_folder
 from tfseq.tfx import examples
 from tfseq.workflows.steps.fit import fit_candidate
 from tfseq.workflows.store.layout import opened

@@ -9,7 +9,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfseq.data.write import atomically
+from tfseq.support.atomic import atomically
 from tfseq.support.progress import Progress, logger
 from tfseq.training.fitting import Fit, Stage
 from tfseq.training.weight_average import WeightAverage

@@ -12,7 +12,7 @@ from tfseq.evaluation.protocols import measure
 from tfseq.export import saved_model
 from tfseq.support.progress import logger
 from tfseq.workflows.steps.prepare import Prepared
-from tfseq.workflows.steps.release import MAX_VALIDATION_READS
+from tfseq.workflows.steps.review import MAX_VALIDATION_READS
 from tfseq.workflows.store.layout import Run
 
 

@@ -12,9 +12,9 @@ import yaml
 from tfseq.config import apply_overrides
 from tfseq.data.log import Summary
 from tfseq.data.settings import Columns
-from tfseq.data.write import atomically
 from tfseq.errors import InputError
 from tfseq.support import remote
+from tfseq.support.atomic import atomically
 
 _TUNED = "# Written by `tfseq tune`, which replaces this file while this line is in it.\n"
 _COMMENTS = {

@@ -9,16 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
+from tfseq.client.inputs import SEPARATOR
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.export import blocking
 from tfseq.ranking.ranker import NO_SCORE, Ranker
 from tfseq.ranking.similar import SimilarityRanker
-from tfseq.signatures import SEPARATOR
 from tfseq.support.progress import Progress
-from tfseq.workflows.steps.release import load_kept
 from tfseq.workflows.store.layout import Run
+from tfseq.workflows.store.models import load_kept
 
 _ROWS_PER_CALL = 512
 # Much of a call runs on one core, so a second call fills the other.

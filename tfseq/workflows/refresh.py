@@ -9,7 +9,6 @@ from pathlib import Path
 from tfseq.config import Config
 from tfseq.data.merging import Newest
 from tfseq.data.reading.id_lists import refuse_whole_rows
-from tfseq.data.write import copy_folder
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.evaluation import gate
 from tfseq.export import blocking, saved_model, servability
@@ -17,10 +16,12 @@ from tfseq.export.labels import LABELLED
 from tfseq.export.versions import BLOCKING_FORMAT, find_model, offered_count, read_manifest, version_folder, versions
 from tfseq.models.base import Model
 from tfseq.models.rare.model import RARE
-from tfseq.workflows.steps import intake, release
+from tfseq.support.atomic import copy_folder
+from tfseq.workflows.steps import intake
 from tfseq.workflows.store import privacy
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.lineage import Lineage
+from tfseq.workflows.store.models import add_version, load_kept
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +43,7 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
     with _new_candidate(run) as candidate:
         live, model = find_model(run.folder), None
         if newest is not None:
-            model = release.load_kept(run, live.name)
+            model = load_kept(run, live.name)
             if not isinstance(model, RARE):
                 raise InputError(f"{live}: the live model is no news model. Train one first.")
             counts = intake.take_in(model, newest, config)
@@ -85,7 +86,7 @@ def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
         earlier = run.served(lineage.rollback_target(wanted))
         model = None
         if all(privacy.holds_news(run.keras_file(version)) for version in (earlier.name, str(run.live()))):
-            model, live_model = release.load_kept(run, earlier.name), release.load_kept(run)
+            model, live_model = load_kept(run, earlier.name), load_kept(run)
             assert isinstance(model, RARE) and isinstance(live_model, RARE)
             intake.take_over(model, live_model)
         _fill(candidate, run, earlier, model)
@@ -115,7 +116,7 @@ def _fill(candidate: Candidate, run: Run, served: Path, changed: Model | None) -
     elif read_manifest(served)["format_version"] >= BLOCKING_FORMAT:
         copy_folder(served, candidate.final)
     else:
-        saved_model.export_refreshed(release.load_kept(run, served.name), served, candidate.final)
+        saved_model.export_refreshed(load_kept(run, served.name), served, candidate.final)
 
 
 def _raise_if_any(objections: list[str]) -> None:
@@ -126,4 +127,4 @@ def _raise_if_any(objections: list[str]) -> None:
 def _add_copy(candidate: Candidate, config: Config, source: Path) -> int:
     number = int(source.name)
     origin = Lineage.of(source.parent).origin(number)
-    return release.add_version(candidate, config, {"refreshed_from": number, "origin": origin})
+    return add_version(candidate, config, {"refreshed_from": number, "origin": origin})

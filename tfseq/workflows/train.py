@@ -7,6 +7,7 @@ from tfseq.workflows.report.outcome import Outcome
 from tfseq.workflows.steps import release
 from tfseq.workflows.steps.fit import fit_candidate
 from tfseq.workflows.steps.prepare import Prepared
+from tfseq.workflows.steps.review import review_of
 from tfseq.workflows.steps.screen import screen
 
 
@@ -20,7 +21,7 @@ def train(config: Config, prepared: Prepared) -> Outcome:
 
     logger.info("Evaluating")
     stopwatch.start("review")
-    review, _ = release.review(candidate, split.validation, config, plan)
+    review, _ = review_of(candidate, split.validation, config, plan)
     least_lift = config.gate.min_lift - review.lift_allowance
     objections = gate.lift_objections(review.validation, least_lift) + review.objections
     stopwatch.start("publish")

@@ -21,7 +21,7 @@ from tfseq.models.registry import MODELS
 from tfseq.ops import devices
 from tfseq.support.progress import logger
 from tfseq.training.fitting import Fit, Stage
-from tfseq.workflows.steps.release import MAX_VALIDATION_READS
+from tfseq.workflows.steps.review import MAX_VALIDATION_READS
 from tfseq.workflows.store.layout import Run
 
 _WATCHED_CLICKS = 5000

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tfseq.data.settings import ArticleColumns, Columns, LogSettings
 from tfseq.errors import InputError
+from tfseq.support.listing import listing
 from tfseq.support.settings import Settings
 
 
@@ -14,8 +15,6 @@ def _with_id(*stems: str) -> set[str]:
 
 # Columns that are read if they are there: a session's user, the date of a time of day, and a type that chooses nothing.
 HELPERS = ("owner", "date", "any_type")
-_SHOWN_NAMES = 30
-_SHOWN_CHARACTERS = 100
 _ITEM_WORDS = ("item", "product", "article", "sku", "news", "content", "movie", "track")
 # A visitor has one of these before logging in.
 _FIRST_CHOICE_NAMES = {
@@ -194,9 +193,3 @@ def _likeliest_first(role: str, names: Sequence[str]) -> list[str]:
     """Those that hint at this role, then those that hint at another: it may be the next to be missed."""
     hints = (_HINTS.get(role, role), "|".join(_HINTS.values()))
     return sorted(names, key=lambda name: [not re.search(hint, name.casefold()) for hint in hints])
-
-
-def listing(names: Sequence[str]) -> str:
-    """The first of these column names, for people, and how many more there are."""
-    shown = ", ".join(repr(name[:_SHOWN_CHARACTERS]) for name in names[:_SHOWN_NAMES])
-    return shown if len(names) <= _SHOWN_NAMES else f"{shown} and {len(names) - _SHOWN_NAMES:,} more"

@@ -9,8 +9,7 @@ from typing import Any
 
 import duckdb
 
-from tfseq.data import times
-from tfseq.data.reading import days, ids, tables
+from tfseq.data.reading import days, ids, tables, times
 from tfseq.data.reading.columns import HELPERS, choose_columns, log_likeness, named_in
 from tfseq.data.reading.lists import one_row_an_event
 from tfseq.data.reading.nested import literal

@@ -11,8 +11,7 @@ from typing import Any
 
 import duckdb
 
-from tfseq.data import times
-from tfseq.data.reading import files, ids, nested, text_files
+from tfseq.data.reading import files, ids, nested, text_files, times
 from tfseq.data.reading.columns import is_among
 from tfseq.data.reading.text_files import Wanted
 from tfseq.errors import InputError

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
+from tfseq.client.inputs import SEPARATOR
 from tfseq.data.news import News
 from tfseq.data.sessions import offsets_of
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.features.news_counters import BASIC, COLUMNS, COUNTED_READS, WINDOW, Counters
 from tfseq.ranking.limits import MAX_CANDIDATES
 from tfseq.ranking.ranker import Ranker
-from tfseq.signatures import SEPARATOR
 
 ITEM_POP, TRENDING = "ItemPop", "trending"
 _PAIRS_PER_CALL = 65_536

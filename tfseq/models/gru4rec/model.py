@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfseq.client.inputs import SEPARATOR
 from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
@@ -25,8 +26,7 @@ from tfseq.ops import devices, precision
 from tfseq.ops.noise import dropout
 from tfseq.ranking.incremental import IncrementalRanker
 from tfseq.ranking.reranking import RerankingRanker
-from tfseq.recipes import GRU4RecSettings
-from tfseq.signatures import SEPARATOR
+from tfseq.recipes.gru4rec import GRU4RecSettings
 from tfseq.training.fitting import CallersFit, Fit
 from tfseq.training.optimizers import SparseAdagrad
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfseq.client.inputs import DEFAULT_K
 from tfseq.models.gru4rec.model import GRU4Rec
 from tfseq.models.gru4rec.replayer import Replayer
 from tfseq.ranking.sessions import SessionRanker
-from tfseq.signatures import DEFAULT_K
 from tfseq.training.tfrs_access import tfrs_module
 
 

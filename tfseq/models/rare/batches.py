@@ -14,7 +14,7 @@ from tfseq.features.news_counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG,
 from tfseq.models.base import without_autotune
 from tfseq.models.rare.negatives import live_choices, uniform_choices
 from tfseq.ops import devices
-from tfseq.recipes import RARESettings
+from tfseq.recipes.rare import RARESettings
 from tfseq.text.encoder import Content
 
 # How many of the counters' columns a read shows the model, and how often.

@@ -23,7 +23,7 @@ from tfseq.models.rare.batches import LEAST_STEPS, Batch, Room, lay_out
 from tfseq.models.rare.negatives import trainable_reads
 from tfseq.ops import devices, precision
 from tfseq.ranking.news import NewsRanker
-from tfseq.recipes import RARESettings
+from tfseq.recipes.rare import RARESettings
 from tfseq.text.encoder import ArticleEncoder
 from tfseq.training.fitting import Fit, Stage
 

@@ -1,13 +1,13 @@
-"""What a run found, as metrics.json and page.html."""
+"""What a run found, as metrics.json and report.html."""
 
 from typing import Any, Self
 
 import pydantic
 
 from tfseq.config import Config
-from tfseq.data.write import atomically
 from tfseq.errors import ModelRefusedError
 from tfseq.evaluation.figures import Evaluation
+from tfseq.support.atomic import atomically
 from tfseq.workflows.report import page
 from tfseq.workflows.steps.prepare import DataFacts
 from tfseq.workflows.store.layout import Run
@@ -49,6 +49,6 @@ class Outcome(pydantic.BaseModel):
             raise ModelRefusedError(f"the model was not pushed: {'; '.join(self.objections)}.")
 
     def write(self, run: Run) -> None:
-        for path, text in ((run.report_file, page.page(self)), (run.metrics_file, self.model_dump_json(indent=2))):
+        for path, text in ((run.report_file, page.html_of(self)), (run.metrics_file, self.model_dump_json(indent=2))):
             with atomically(path) as draft:
                 draft.write_text(text, encoding="utf-8")

@@ -15,7 +15,7 @@ class _Point(NamedTuple):
     label: str
 
 
-def page(outcome: Any) -> str:
+def html_of(outcome: Any) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )

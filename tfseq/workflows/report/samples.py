@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfseq.client.inputs import SEPARATOR
 from tfseq.data.news import News
 from tfseq.data.sessions import Sessions
 from tfseq.models.base import Model
 from tfseq.ranking.ranker import Ranker
-from tfseq.signatures import SEPARATOR
 
 _HISTORIES, _CLICKS, _ITEMS, _TITLE_CHARACTERS = 4, 8, 5, 70
 

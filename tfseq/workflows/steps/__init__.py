@@ -1,1 +1,1 @@
-"""The steps of a run, shared by `tfseq train` and the TFX components: prepare, screen, fit, release."""
+"""The steps of a run, shared by `tfseq train` and the TFX components: prepare, screen, fit, review, release."""

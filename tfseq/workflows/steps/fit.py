@@ -10,20 +10,20 @@ from tfseq.config import Config
 from tfseq.data.log import Split
 from tfseq.data.news import News
 from tfseq.data.vocabulary import Vocabulary
-from tfseq.data.write import atomically
 from tfseq.export.saved_model import export_model, export_ranker
 from tfseq.models.base import Model
 from tfseq.models.registry import MODELS
 from tfseq.ops import devices
 from tfseq.support import remote
+from tfseq.support.atomic import atomically
 from tfseq.support.memory import return_memory
 from tfseq.support.progress import logger
 from tfseq.training.checkpoint import ResumableFit
 from tfseq.training.fitting import Fit
 from tfseq.workflows.report.samples import samples_of
 from tfseq.workflows.steps.plan import Plan
-from tfseq.workflows.steps.release import load_kept
 from tfseq.workflows.store.layout import Candidate, Run
+from tfseq.workflows.store.models import load_kept
 from tfseq.workflows.store.prune import remove_checkpoints
 
 

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tfseq.config import Config
-from tfseq.data.articles import Articles, load_articles
+from tfseq.data.articles import Articles
 from tfseq.data.log import CatalogueSummary, Log, Summary
 from tfseq.data.merging import Newest
-from tfseq.data.news import News, load_catalogue
+from tfseq.data.news import News
+from tfseq.data.reading.articles import load_articles
 from tfseq.data.reading.files import find_files
 from tfseq.data.reading.load import load_log
+from tfseq.data.reading.news import load_catalogue
 from tfseq.data.settings import ArticleColumns, NewsSettings
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import NoEventsError

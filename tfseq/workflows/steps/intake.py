@@ -7,6 +7,7 @@ import numpy as np
 from tfseq.config import Config
 from tfseq.data.merging import Newest, merged, without_strays
 from tfseq.data.news import News
+from tfseq.data.reading.vectors import with_vectors
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.features.news_counters import COUNTED_READS
 from tfseq.models.rare.model import RARE
@@ -26,6 +27,8 @@ def take_in(model: RARE, newest: Newest, config: Config) -> dict[str, int]:
     if reads_text and newest.articles and not newest.articles.has_text():
         raise InputError("none of these articles has a title or text. Check the file and data.article_columns.")
     news, dropped = merged(own, newest, news_settings(config))
+    if newest.vectors:
+        news = replace(news, articles=with_vectors(news.articles, newest.vectors, config.data))
     if newest.log is not None:
         sound = _without_suspects(news, own, config)
         dropped["set_aside"] = len(news.items) - len(sound.items)

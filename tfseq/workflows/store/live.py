@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import pyarrow as pa
 
+from tfseq.client.inputs import SEPARATOR
 from tfseq.config import Config
 from tfseq.export.versions import read_manifest
-from tfseq.signatures import SEPARATOR
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.store.lineage import Lineage
 from tfseq.workflows.store.record import Record

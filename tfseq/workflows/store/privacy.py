@@ -13,7 +13,7 @@ from pyarrow import parquet
 from tfseq.data.log import Log
 from tfseq.data.merging import without_removed_readers
 from tfseq.data.news import READS_FILE, News
-from tfseq.data.write import atomically
+from tfseq.support.atomic import atomically
 from tfseq.workflows.store import set_aside
 from tfseq.workflows.store.layout import Run
 

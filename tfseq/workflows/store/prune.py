@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfseq.data.write import atomically
 from tfseq.export.versions import MANIFEST, versions
+from tfseq.support.atomic import atomically
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.lineage import Lineage
 

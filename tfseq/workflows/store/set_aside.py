@@ -16,11 +16,11 @@ from tfseq.data.log import Log
 from tfseq.data.sessions import Sessions
 from tfseq.data.times import DAY
 from tfseq.data.vocabulary import UNKNOWN, indices_in
-from tfseq.data.write import atomically
 from tfseq.errors import InputError
 from tfseq.screening.damage import Signs, Site, usual_signs
 from tfseq.screening.spans import Span, is_within, suspect_spans
 from tfseq.screening.trail import Trail
+from tfseq.support.atomic import atomically
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.store.live import Live
 from tfseq.workflows.store.record import bearing_of

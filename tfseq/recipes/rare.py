@@ -1,0 +1,103 @@
+"""RARE's settings, and the named recipes that fill them in."""
+
+from typing import Any, Literal, Self
+
+import pydantic
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from tfseq.errors import InputError
+from tfseq.recipes.base import ModelSettings, around
+
+# The defaults of RARESettings are the original's.
+RARE_RECIPES: dict[str, dict[str, Any]] = {
+    "original": {},
+    "default": {
+        "cell": "gru",
+        "units": 32,
+        "tower_units": [64, 32],
+        "popularity": True,
+        "negatives": 23,
+        "batch_size": 256,
+        "learning_rate": 0.006,
+        "epochs": 2,
+        "max_reads": 500_000,
+    },
+}
+
+
+class RARESettings(ModelSettings):
+    recipes = RARE_RECIPES
+    reads_news = True
+
+    type: Literal["rare"] = "rare"
+    """The kind of model."""
+    recipe: Literal["default", "original"] = "default"
+    """Gives the value of every setting that is left out. `original` is the authors' Keras code, exactly."""
+    text: Literal["subwords", "doc2vec", "vectors"] | None = None
+    """How articles get vectors. Left out: `vectors` if there are any, else `subwords`, or `doc2vec` in `original`."""
+    vector_size: int = Field(default=0, ge=0, le=8192)
+    """Width of an article's vector. 0: that of your vectors, else 64 for `subwords` and 300 for `doc2vec`."""
+    cell: Literal["lstm", "gru", "rnn"] = "lstm"
+    """Of both encoders."""
+    encoders: Literal["both", "generic", "specific"] = "both"
+    """The generic encoder gives its last state; the specific one attends over all its states."""
+    units: PositiveInt = 128
+    """Width of each encoder."""
+    tower_units: tuple[PositiveInt, ...] = Field(default=(128, 64), min_length=1)
+    """Widths of the layers of each tower."""
+    history_length: int = Field(default=12, ge=1, le=200)
+    """How many of the last articles read pass through the encoders."""
+    popularity: bool = False
+    """Whether freshness, popularity and what is being read next count too. Only in `default`."""
+    negatives: int = Field(default=2, ge=1, le=1000)
+    """Articles that were not read, for each one that was."""
+    batch_size: PositiveInt = 85
+    """Reads in one update; with their negatives, 85 make the paper's 256. `default` takes fewer on a small log."""
+    learning_rate: PositiveFloat = 1.0
+    """Of Adam in `default`, and of Adadelta in `original`."""
+    epochs: PositiveInt = 50
+    """Passes over the reads. `original` keeps its best, and stops after two that are no better."""
+    max_reads: PositiveInt = 50_000
+    """Only this many of the newest reads are trained on."""
+
+    @pydantic.model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.popularity and self.recipe == "original":
+            raise ValueError("the recipe 'original' has no popularity terms: use the recipe 'default'")
+        return self
+
+    @property
+    def usual_protocol(self) -> str | None:
+        return "paper" if self.recipe == "original" else None
+
+    def search_space(self) -> dict[str, tuple[float, float]]:
+        space = {"learning_rate": (self.learning_rate / 4, self.learning_rate * 4), "units": around(self.units)}
+        return space | {"history_length": around(self.history_length, 200)}
+
+    @property
+    def article_width(self) -> int:
+        """Of what the encoders and the article tower take."""
+        return 64 if self.recipe == "default" and self.text != "subwords" else self.vector_size
+
+    @property
+    def max_history(self) -> int:
+        """`default` also takes the mean of more articles than its encoders read."""
+        return self.history_length if self.recipe == "original" else max(self.history_length, 50)
+
+    def check_articles(self, have_text: bool, size: int | None) -> None:
+        if not (have_text or size or self.recipe == "default"):
+            raise InputError("no article has text, and the recipe 'original' reads nothing else. Use 'default'.")
+        if size is None and self.text == "vectors":
+            raise InputError("model.text is 'vectors', and none are given. Set data.vectors.")
+        if size is not None and self.text not in (None, "vectors"):
+            raise InputError(f"model.text is {self.text!r}, which takes no vectors of yours. Remove one of the two.")
+        if size is not None and self.vector_size not in (0, size):
+            raise InputError(
+                f"the article vectors have size {size}, and must have model.vector_size: {self.vector_size}."
+            )
+
+    def for_vectors(self, size: int | None) -> Self:
+        """With `text` and `vector_size` settled, given the size of the user's own vectors if there are any."""
+        text = self.text or ("vectors" if size else "doc2vec" if self.recipe == "original" else "subwords")
+        usual_size = size or (64 if text == "subwords" else 300)
+        return self.model_copy(update={"text": text, "vector_size": self.vector_size or usual_size})
