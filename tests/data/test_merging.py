@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfseq import read_news
-from tfseq.data.merging import Newest, merged, without_removed_readers
+from tfseq.data.merging import Newest, merged, removed_readers
 from tfseq.data.reading.load import load_log
 from tfseq.data.settings import NewsSettings
 
@@ -51,8 +51,18 @@ def test_a_reader_whom_the_log_has_lost_is_forgotten_whole(has_clock):
     rows = [(user, item, START * has_clock + step) for user, own in lists.items() for step, item in enumerate(own)]
     news = read_news(table(rows), ARTICLES)
     later = [row for row in rows if row[0] != "gone"] + [("too", "a", START * has_clock + 2)]
-    assert histories(without_removed_readers(news, log_of(later))) == ["ab", "de", "f"]
+    assert histories(news.take(removed_readers(news, log_of(later)))) == ["abc"]
     refreshed, _ = merged(news, Newest(None, None, log_of(later), {}, is_whole_log=True), NewsSettings())
     assert histories(refreshed) == ["ab", "dea", "f"]
     with_other_ids = log_of([(user, "x" + item, time) for user, item, time in rows])
-    assert histories(without_removed_readers(news, with_other_ids)) == sorted(lists.values())
+    assert not removed_readers(news, with_other_ids).any()
+
+
+def test_a_removed_reader_is_followed_back_to_a_model_that_is_older_than_the_log():
+    lists = {"gone": "abc", "stays": "def", "too": "fed"}
+    rows = [(user, item, START + step) for user, own in lists.items() for step, item in enumerate(own)]
+    older = read_news(table([row for row in rows if row[2] <= START + 1]), ARTICLES)
+    newer = read_news(table([row for row in rows if row[2] >= START + 1]), ARTICLES)
+    log = log_of([row for row in rows if row[2] == START + 2 and row[0] != "gone"])
+    removed_later = [newer.take(removed_readers(newer, log))]
+    assert histories(older.take(removed_readers(older, log, removed_later))) == ["ab"]

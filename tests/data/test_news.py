@@ -131,6 +131,16 @@ def test_nothing_is_live_before_its_publication_time_and_all_is_right_after_it(l
     assert news.ids.filter(news.is_live_now()).to_pylist() == ["a", "b"]
 
 
+@pytest.mark.parametrize(("hours_ahead", "reads_ahead", "live"), [(0.7, 1, ["a"]), (8, 100, ["a", "b"])])
+def test_a_fast_clock_brings_no_article_out_and_a_sites_local_time_does(hours_ahead, reads_ahead, live):
+    now = int(time.time())
+    articles = pd.DataFrame({"id": ["a", "b"], "published": [now - 10 * HOUR, now + 600]})
+    rows = [(user, "a", now - 60 * user) for user in range(1, 200)]
+    rows += [(1000 + user, "a", now + int(hours_ahead * HOUR) - 60 * user) for user in range(reads_ahead)]
+    news = made(rows, articles)
+    assert news.ids.filter(news.is_live_now()).to_pylist() == live
+
+
 def test_an_article_with_a_later_time_from_an_edit_keeps_its_age():
     articles = pd.DataFrame({"id": list("aab"), "published": [START - 60 * HOUR, START - HOUR, START - HOUR]})
     news = made([("u", "a", START - 55 * HOUR), ("u", "b", START)], articles)

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,14 +39,22 @@ def test_traffic_that_resumes_after_a_long_pause_is_kept():
     assert is_in_bulk(np.append(before, after)).all()
 
 
+def test_any_number_of_events_from_the_future_are_strays():
+    times = traffic(0, 6, 1000)
+    times += int(time.time() * 10**6) - times.max()
+    ahead = times[:2000] + 30 * 24 * HOUR
+    assert is_in_bulk(np.append(times, ahead)).tolist() == [True] * len(times) + [False] * len(ahead)
+    assert is_in_bulk(times + 9 * HOUR).all()
+
+
 def test_a_log_of_whole_days_keeps_a_quiet_last_day():
     days = START + 24 * HOUR * np.append(np.repeat(np.arange(20), 500), [20, 20])
     assert is_in_bulk(days).all()
 
 
-@pytest.mark.parametrize("time", ["1970-01-01 00:00:00", "2026-03-14 12:00:00"])
-def test_a_stray_is_dropped_and_counted(time):
+@pytest.mark.parametrize("moment", ["1970-01-01 00:00:00", "2026-03-14 12:00:00"])
+def test_a_stray_is_dropped_and_counted(moment):
     events = shop_log(sessions=300).to_pandas()
-    log, clean = read_log(pd.concat([events, events.tail(1).assign(timestamp=pd.Timestamp(time))])), read_log(events)
+    log, clean = read_log(pd.concat([events, events.tail(1).assign(timestamp=pd.Timestamp(moment))])), read_log(events)
     assert (log.digest(), log.summary.dropped["stray_time"]) == (clean.digest(), 1)
     assert (log.summary.first_time, log.summary.last_time) == (clean.summary.first_time, clean.summary.last_time)

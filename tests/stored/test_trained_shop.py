@@ -68,6 +68,9 @@ def test_a_rollback_passes_over_refreshes_keeps_the_blocks_and_stands(config, co
         refresh(config, None, NO_BLOCKS)
     assert (answer(serving), versions(serving)) == (expected, [1, 2, 5, 6])
     assert "was rolled back" in command("train", file).stdout
+    (file.parent / "days/late.csv").write_text("session_id,item_id,timestamp\n5,maps-1,2025-03-02 12:00:00\n")
+    assert prepare(config).plan.case == "rolled_back"
+    (file.parent / "days/late.csv").unlink()
     assert prepare(load_config(file, ["model.units=9"])).plan.trains
     with pytest.raises(InputError, match="no model that was trained before"):
         roll_back(config, None)

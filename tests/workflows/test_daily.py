@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ SPOILERS = {
     "each click twice": lambda day: pd.concat([day, day.assign(timestamp=day.timestamp + pd.Timedelta(seconds=1))]),
     "one item": lambda day: day.assign(item_id="broken"),
     "shuffled sessions": lambda day: day.assign(session_id=np.random.default_rng(0).permutation(day.session_id)),
-    "a wrong year": lambda day: day.assign(timestamp=day.timestamp + pd.Timedelta(days=365)),
+    "a wrong month": lambda day: day.assign(timestamp=day.timestamp + pd.Timedelta(days=30)),
 }
 ODD_BUT_SOUND = {
     "a sale": lambda day: day.assign(
@@ -139,6 +140,31 @@ def test_where_items_go_out_of_date_one_bad_day_does_not_take_the_next_ones_with
     assert [round((span.first - start) / DAY) for span in spans] == [9, 10]
 
 
+def test_a_clock_that_is_ahead_for_part_of_the_traffic_holds_up_no_day(folder, days):
+    is_fast = days[1].session_id % 5 < 2
+    days[1].assign(timestamp=days[1].timestamp + is_fast * pd.Timedelta(days=5)).to_csv(folder / "days/next.csv")
+    assert (plan(folder).action, plan(folder).learnt.events) == ("warm start", len(days[0]) + (~is_fast).sum())
+    days[2].to_csv(folder / "days/last.csv", index=False)
+    assert plan(folder).learnt.last_time == days[2].timestamp.max().value // 1000
+
+
+def test_a_leap_that_passed_for_an_outage_is_undone_when_the_right_days_go_on(folder, days):
+    days[1].assign(timestamp=days[1].timestamp + pd.Timedelta(days=6)).to_csv(folder / "days/next.csv", index=False)
+    manifest, after_the_outage = read_manifest(served := folder / "run/serving/1"), plan(folder)
+    assert after_the_outage.action == "warm start"
+    write_manifest(served, manifest | {"learnt": asdict(after_the_outage.learnt)})
+    days[2].to_csv(folder / "days/last.csv", index=False)
+    assert (plan(folder).case, plan(folder).learnt.events) == ("mended_clock", len(days[0]) + len(days[2]))
+
+
+def test_a_span_is_reported_once_although_the_window_moves(folder, days):
+    SPOILERS["shuffled items"](days[1]).to_csv(folder / "days/next.csv", index=False)
+    with pytest.raises(ModelRefusedError):
+        run(folder)
+    days[0][1000:].to_csv(folder / "days/old.csv", index=False)
+    assert plan(folder).case == "nothing_new"
+
+
 def test_old_events_with_new_times_are_set_aside(folder, days):
     last_days = days[0][days[0].timestamp > days[0].timestamp.max() - pd.Timedelta(days=2)]
     again = last_days.assign(session_id=-last_days.session_id, timestamp=last_days.timestamp + pd.Timedelta(days=2))
@@ -193,7 +219,10 @@ def test_a_folder_whose_record_ends_with_a_wrong_clock_recovers(folder, days, fi
     learnt["last_time"] += 365 * 86_400 * 10**6
     write_manifest(served, manifest | {"learnt": learnt, "validation": manifest["validation"] | {"predictions": 1}})
     pd.concat([days[0][first_row:], days[1]]).to_csv(folder / "days/old.csv", index=False)
-    assert (plan(folder).action, plan(folder).recorded) == ("from scratch", None)
+    SPOILERS["shuffled items"](days[2]).to_csv(folder / "days/last.csv", index=False)
+    recovery = plan(folder)
+    assert (recovery.action, recovery.recorded) == ("from scratch", None)
+    assert recovery.learnt.last_time < days[2].timestamp.median().value // 1000
 
 
 def test_a_setting_that_is_newer_than_the_live_model_costs_no_warm_start(folder, days):

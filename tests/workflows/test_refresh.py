@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfseq import InputError, ModelRefusedError, Recommender
 from tfseq.config import load_config
-from tfseq.data.reading.id_lists import read_ids
+from tfseq.data.reading.id_lists import read_ids, refuse_whole_rows
 from tfseq.data.settings import LogSettings
 from tfseq.export import blocking
 from tfseq.export.labels import move_label
@@ -141,6 +141,8 @@ def test_a_damaged_block_list_is_not_taken_for_an_empty_one(tmp_path):
     (tmp_path / "ids.txt").touch()
     with pytest.raises(InputError, match="it is empty"):
         read_ids(tmp_path / "ids.txt", LogSettings())
+    with pytest.raises(InputError, match="failed download"):
+        refuse_whole_rows({"<html>", "502 Bad Gateway", "</html>"}, {"boots-1"})
     (tmp_path / "blocked.json").write_text('{"blocked": ["a"')
     with pytest.raises(InputError, match="cannot be read"):
         blocking.read_block_list(tmp_path / "blocked.json")

@@ -1,5 +1,6 @@
 """Brings a model's stored news up to date with a log. Stored readers have no keys, so reads are matched one by one."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import pyarrow.compute as pc
 from tfseq.data.articles import Articles
 from tfseq.data.log import Log
 from tfseq.data.news import News
-from tfseq.data.sessions import scrambled
+from tfseq.data.sessions import Sessions, scrambled
 from tfseq.data.settings import NewsSettings
 from tfseq.data.strays import is_in_bulk
 from tfseq.data.times import MICROSECONDS
@@ -56,7 +57,7 @@ def merged(own: News, newest: Newest, settings: NewsSettings) -> tuple[News, dic
     if news.has_clock != recent.has_clock:
         raise InputError("only one of the two logs of reads has real times. Give both the same kind of time.")
     if newest.is_whole_log:
-        news = without_removed_readers(news, log)
+        news = without_readers(news, removed_readers(news, log))
     joined = _joined(news.filter_events(~_is_read_again(news, recent)), recent)
     news = without_strays(joined)
     dropped |= recent.dropped_from(log)
@@ -65,22 +66,37 @@ def merged(own: News, newest: Newest, settings: NewsSettings) -> tuple[News, dic
     return news, dropped
 
 
-def without_removed_readers(news: News, log: Log) -> News:
-    """Without each reader who has a read that `log` lacks, in the span of time that it covers."""
-    sessions = log.all_sessions
+def removed_readers(news: News, log: Log, removed_later: Sequence[News] = ()) -> np.ndarray:
+    """[readers] whether one has a read that `log` lacks, in the span of time that it covers.
+
+    Args:
+        removed_later: the removed readers of newer models. They show whose older reads these are.
+    """
+    sessions, nobody = log.all_sessions, np.zeros(len(news), bool)
     if (news.times is None) != (log.summary.time_kind == "order within a session"):
-        return news
+        return nobody
     if news.times is None:
         own_reads = News.of(sessions, np.arange(len(sessions)), None, news.articles, news.settings)
         is_missing = ~_is_read_again(news, own_reads)
     else:
-        logged = _timed_keys(indices_in(news.ids, sessions.ids)[sessions.items], log.times)
-        is_logged = pc.is_in(_timed_keys(news.items, news.times), pa.array(logged)).to_numpy(zero_copy_only=False)
-        is_missing = ~is_logged & (log.times.min() <= news.times) & (news.times <= log.times.max())
+        is_covered = (log.times.min() <= news.times) & (news.times <= log.times.max())
+        is_missing = is_covered & ~_is_among(news, news.times, sessions, log.times)
+        is_last_read = news.positions == news.lengths[news.owners] - 1
+        for later in removed_later:
+            if later.times is not None:
+                is_missing |= is_last_read & ~is_covered & _is_among(news, news.times, later, later.times)
     is_removed = np.bincount(news.owners[is_missing], minlength=len(news)) > 0
-    if not is_removed.any() or is_removed.mean() > _MOST_REMOVED_SHARE:
-        return news
-    return news.only(~is_removed[news.owners])
+    return is_removed if is_removed.mean() <= _MOST_REMOVED_SHARE else nobody
+
+
+def without_readers(news: News, is_removed: np.ndarray) -> News:
+    return news.only(~is_removed[news.owners]) if is_removed.any() else news
+
+
+def _is_among(reads: Sessions, times: np.ndarray, others: Sessions, other_times: np.ndarray) -> np.ndarray:
+    """[reads] whether `others` hold a read of the same article at the same time."""
+    other_keys = _timed_keys(indices_in(reads.ids, others.ids)[others.items], other_times)
+    return pc.is_in(_timed_keys(reads.items, times), pa.array(other_keys)).to_numpy(zero_copy_only=False)
 
 
 def _end_of_bulk(own: News, log: Log | None) -> float:

@@ -26,6 +26,8 @@ _CLOCKLESS_SECONDS = 16 * HOUR
 _PAPER_MIN_READS = 11
 # An old log that is replayed is taken to lag this far behind its site.
 _REPLAY_LAG = HOUR
+# So many reads must agree that it is later than the wall clock says.
+_LEAST_WITNESSES = 50
 # More reads before their articles' publication than this are no previews.
 _MOST_EARLY_READS = 0.05
 READS_FILE, _ARTICLES, _SETTINGS = "reads.parquet", "articles.parquet", "news.json"
@@ -140,6 +142,10 @@ class News(Sessions):
         """
         scheduled, wall_clock = self.articles.scheduled, time.time()
         log_clock = self.now if self.has_clock else wall_clock
+        if log_clock > wall_clock:
+            # A site may log local times. But a few fast clocks must not bring an article out.
+            witnesses = min(_LEAST_WITNESSES, (len(self.seconds) + 1) // 2)
+            log_clock = max(wall_clock, np.partition(self.seconds, -witnesses)[-witnesses])
         is_due = scheduled <= max(log_clock, min(log_clock + _REPLAY_LAG, wall_clock))
         has_just_come_out = (wall_clock - _USUAL_LIVE_SECONDS <= scheduled) & (scheduled <= wall_clock)
         return np.isfinite(scheduled) & ~is_due & ~has_just_come_out

@@ -1,5 +1,7 @@
 """Finds where the bulk of a log begins and ends. Events outside it come from wrong clocks, and are called strays."""
 
+import time
+
 import numpy as np
 
 from tfseq.data.times import DAY, FIRST_CLOCK_TIME, MICROSECONDS
@@ -9,7 +11,9 @@ _HOUR = DAY // 24
 _MOST_STRAY_SHARE = 0.05
 _MOST_STRAYS_OF_A_SMALL_LOG = 3
 # A shorter gap can be a season in which the site was closed.
-LONGEST_PAUSE = 183 * DAY
+_LONGEST_PAUSE = 183 * DAY
+# A local time that names no zone can be 14 hours ahead of UTC.
+_MOST_AHEAD_OF_NOW = 15 * _HOUR
 
 _USUAL_DAYS = 14
 # The bulk goes on while events come at this share of the rate that is usual for the time of day.
@@ -30,7 +34,7 @@ def is_in_bulk(times: np.ndarray) -> np.ndarray:
     Args:
         times: [events] microseconds, in any order.
     """
-    ordered = _without_far_ends(np.sort(times))
+    ordered = _without_far_ends(_without_the_future(np.sort(times)))
     end = _end_of_steady_traffic(ordered) if ordered[0] >= FIRST_CLOCK_TIME else ordered[-1]
     return (ordered[0] <= times) & (times <= end)
 
@@ -40,11 +44,17 @@ def _most_strays(event_count: int) -> int:
     return min(allowed, event_count // 4)
 
 
+def _without_the_future(times: np.ndarray) -> np.ndarray:
+    """However many they are, events cannot have happened yet. A log that is mostly in the future is made up."""
+    count = np.searchsorted(times, int(time.time() * MICROSECONDS) + _MOST_AHEAD_OF_NOW)
+    return times[:count] if count >= len(times) / 2 else times
+
+
 def _without_far_ends(times: np.ndarray) -> np.ndarray:
     """Leaves out the few events that lie further from the rest than the rest is long, such as those of 1970."""
     most = _most_strays(len(times))
     core_end = len(times) - most
-    longest_gap = max(LONGEST_PAUSE, times[core_end - 1] - times[most])
+    longest_gap = max(_LONGEST_PAUSE, times[core_end - 1] - times[most])
     early_gaps = np.flatnonzero(np.diff(times[: most + 1]) > longest_gap)
     late_gaps = np.flatnonzero(np.diff(times[core_end - 1 :]) > longest_gap)
     start = early_gaps.max(initial=-1) + 1

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from tfseq.data.strays import LONGEST_PAUSE
+from tfseq.data.sessions import scrambled
 from tfseq.data.times import DAY, FIRST_CLOCK_TIME, readable
 from tfseq.screening.damage import Site, Stretch, copied_events, damage_of
+from tfseq.screening.leaps import leap_in
 from tfseq.screening.trail import Trail
 
 # Quiet days are judged together until they have so many events.
@@ -18,9 +19,6 @@ _LEAST_EVENTS = 250
 _PARTS_OF_A_DAY = 4
 _LEAST_PART_EVENTS = 1000
 _PAST_EVENTS = 3_000_000
-# After a leap of the clock, events are believed once they have gone on for so long.
-_PROBATION = 3 * DAY
-_FINGERPRINTED_EVENTS = 1000
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,7 @@ class Span:
     reason: str = ""
     events: int = 0
     fingerprint: int = 0  # changes when its events do
+    is_leap: bool = False
 
     def __str__(self) -> str:
         return f"{self.events:,} events from {readable(self.first)} to {readable(self.last)}: {self.reason}"
@@ -44,21 +43,38 @@ def is_within(spans: Sequence[Span], times: np.ndarray) -> np.ndarray:
     return found
 
 
-def suspect_spans(log: Trail, ids: pa.Array, after: int, earlier: Sequence[Span], site: Site) -> list[Span]:
+def suspect_spans(
+    log: Trail, ids: pa.Array, after: int, earlier: Sequence[Span], site: Site, late_days: Sequence[int] = ()
+) -> list[Span]:
     """The spans to set aside, oldest first.
 
     Args:
         ids: the raw ids that the items of `log` index.
         after: events up to this time have been judged, and are sound unless they lie in the `earlier` spans.
+        late_days: those before `after` whose events have only come now, by days since 1970.
     """
+    late = [Span(day * DAY, (day + 1) * DAY - 1) for day in late_days]
+    leaps = _leap_spans(log, ids, after, earlier, late)
+    log = log.take(~is_within(leaps, log.times))
     suspect: list[Span] = []
-    for first, last in _days_to_judge(log.times, after, earlier):
+    for first, last in _days_to_judge(log.times, after, [*earlier, *late]):
         events = log.between(first, last)
         past = log.take((log.times < first) & ~is_within(suspect, log.times)).newest(_PAST_EVENTS)
-        sound_until = past.times.max() if len(past) else after
-        if reason := _leap(sound_until, first, log.times.max()) or _damage(Stretch(events, past, site)):
+        if reason := _damage(Stretch(events, past, site)):
             suspect.append(Span(first, last, reason, len(events), _fingerprint(events, ids)))
-    return suspect
+    return suspect + leaps
+
+
+def _leap_spans(log: Trail, ids: pa.Array, after: int, earlier: Sequence[Span], late: Sequence[Span]) -> list[Span]:
+    """One or none."""
+    arrived = log.times[(log.times > after) | is_within(late, log.times)]
+    doubted = log.times[is_within([span for span in earlier if span.is_leap], log.times)]
+    if (leap := leap_in(log.times, after, arrived, doubted)) is None:
+        return []
+    first, gap = leap
+    events = log.take(log.times >= first)
+    reason = f"they come {gap / DAY:,.1f} days after the others, as if their clock were wrong"
+    return [Span(first, int(events.times.max()), reason, len(events), _fingerprint(events, ids), is_leap=True)]
 
 
 def _days_to_judge(times: np.ndarray, after: int, earlier: Sequence[Span]) -> Iterator[tuple[int, int]]:
@@ -75,12 +91,6 @@ def _days_to_judge(times: np.ndarray, after: int, earlier: Sequence[Span]) -> It
         count = max(min(days, len(run) // _LEAST_EVENTS), 1)
         starts = run[0] + np.arange(1, count) * (duration // count)
         yield from ((int(day[0]), int(day[-1])) for day in np.split(run, np.searchsorted(run, starts)) if len(day))
-
-
-def _leap(sound_until: int, first: int, log_end: int) -> str | None:
-    if first < FIRST_CLOCK_TIME or first - sound_until <= LONGEST_PAUSE or log_end - first >= _PROBATION:
-        return None
-    return f"they come {(first - sound_until) // DAY:,} days after the others, as if their clock were wrong"
 
 
 def _damage(day: Stretch) -> str | None:
@@ -101,5 +111,8 @@ def _parts_of(day: Stretch) -> Iterator[Stretch]:
 
 
 def _fingerprint(events: Trail, ids: pa.Array) -> int:
-    some = ids.take(events.items[:: len(events) // _FINGERPRINTED_EVENTS + 1])
-    return zlib.crc32("\t".join(some.to_pylist()).encode())
+    """It follows from the ids and times alone, whatever their order in the log."""
+    items, numbers = np.unique(events.items, return_inverse=True)
+    checksums = np.array([zlib.crc32(item.encode()) for item in ids.take(items).to_pylist()], np.uint64)
+    total = scrambled(scrambled(checksums)[numbers] + events.times.astype(np.uint64)).sum()
+    return int(total) % 2**32

@@ -91,7 +91,10 @@ def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
             intake.take_over(model, live_model)
         _fill(candidate, run, earlier, model)
         blocking.block(candidate.final, blocking.read_block_list(run.block_list))
-        _raise_if_any(servability.objections(candidate.final))
+        objections = servability.objections(candidate.final)
+        if wanted is None and not config.gate.accept_events:
+            objections += gate.shrink_objections(offered_count(candidate.final), offered_count(find_model(run.folder)))
+        _raise_if_any(objections)
         return _add_copy(candidate, config, earlier), lineage.origin(int(earlier.name))
 
 

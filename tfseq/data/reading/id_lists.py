@@ -13,6 +13,7 @@ from tfseq.errors import InputError
 
 _ADVICE = "Give one id a line, or name the column of ids with --block-column"
 _COLUMN_SEPARATORS = re.compile(r"[,;|]")
+_MARKUP = re.compile(r"<[a-zA-Z!?/][^<>]*>")
 # What stands between the ids of a row, a sentence or a JSON list.
 _ID_BORDERS = re.compile(r"""[,;|"'\[\]{}\s]+""")
 
@@ -56,6 +57,8 @@ def read_ids(source: Path, settings: LogSettings, column: str | None = None) -> 
 def refuse_whole_rows(listed: Collection[str], known: set[str]) -> None:
     """Raises if lines that were `listed` as ids are rows of a table. Only the `known` ids can tell the two apart."""
     unknown = sorted(set(listed) - known)
+    if marked_up := [line for line in unknown if _MARKUP.match(line)]:
+        raise InputError(f"the block list holds markup such as {marked_up[0][:60]!r}, as a failed download would.")
     around_an_id = [line for line in unknown if known.intersection(_ID_BORDERS.split(line))]
     with_columns = [line for line in unknown if _COLUMN_SEPARATORS.search(line)]
     if around_an_id or len(with_columns) > len(listed) / 2:

@@ -19,7 +19,7 @@ class Findings:
 
     live: Changes
     live_ids: pa.Array  # the live model's items, where they are known
-    is_rejected: bool  # a rollback has replaced a model of this very log and these settings
+    is_rejected: bool  # a rollback has replaced a model of this log and these settings
     has_fresh_suspects: bool  # events have been set aside that no earlier run has reported
     is_accepted: bool  # gate.accept_events
     is_split_by_time: bool  # only then can a slice be sure to be new to the live model
@@ -69,13 +69,13 @@ CASES = (
     ROLLED_BACK,
     Case("accepted_new_events", lambda found: found.is_accepted and found.has_unseen_slice, "from scratch", "live"),
     Case("accepted", lambda found: found.is_accepted, "from scratch"),
-    Case("mended_clock", lambda found: found.live.has_lost_only_its_last_few, "from scratch"),
     Case(
         "other_ids",
         lambda found: found.live.has_other_ids(found.live_ids),
         "refuse",
         cause="the events that the live model has learnt from are of other items now, as if their ids had changed",
     ),
+    Case("mended_clock", lambda found: found.live.has_lost_only_its_last_few, "from scratch"),
     Case("other_reading", lambda found: found.live.reads_otherwise, "from scratch"),
     Case("new_events", lambda found: found.has_unseen_slice and found.may_start_warm, "warm start", "live"),
     Case("new_events_other_model", lambda found: found.has_unseen_slice, "from scratch", "live"),

@@ -85,6 +85,19 @@ class Changes:
         return self.has_same_past or self.has_only_lost_old_files
 
     @property
+    def is_all_but_the_same(self) -> bool:
+        """As `teaches_nothing`, but a few events may also have come late or been removed."""
+        if self.teaches_nothing or self.has_new_events or not self.has_same_settings:
+            return self.teaches_nothing
+        first_day = self.now.first_time // DAY + (self.now.first_time > self.old.first_time)
+        old_events, events = self.old.events, int((~self.is_new).sum())
+        if self.old.days:
+            old_events = sum(count for day, count in self.old.days.items() if day >= first_day)
+            events = int((~self.is_new & (self.log.times >= first_day * DAY)).sum())
+        # As many events as before, and yet other ones, are a mended file.
+        return 0 < abs(events - old_events) <= _MOST_STRAY_SHARE * old_events
+
+    @property
     def ends_earlier(self) -> bool:
         return self.has_global_time and self.now.last_time < self.old.last_time
 
@@ -95,7 +108,8 @@ class Changes:
             return False
         has_moved_on = self.now.first_time > self.old.first_time
         if has_moved_on and not self.old.days:
-            return True
+            # A record of format 2 does not tell what lay in the days that are gone.
+            return self.record.figure is None or not self.has_lost_half
         expected = self.old.events
         if has_moved_on:
             expected = sum(count for day, count in self.old.days.items() if day > self.now.first_time // DAY)
@@ -114,7 +128,8 @@ class Changes:
     def has_other_ids(self, known_ids: pa.Array) -> bool:
         """Whether the events that the version has learnt from are now of other items than the `known_ids`."""
         places = np.flatnonzero(~self.is_new & (self.log.times >= self.old.first_time))
-        if not (len(places) and len(known_ids)):
+        # A model that was judged on a few strays may know little but their items.
+        if not (len(places) and len(known_ids)) or self.record.figure is None:
             return False
         newest = places[np.argsort(self.log.times[places], kind="stable")[-_LOOKED_UP_EVENTS:]]
         sessions = self.log.all_sessions

@@ -17,6 +17,7 @@ from tfseq.workflows.steps.inputs import news_settings
 from tfseq.workflows.store import set_aside
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.store.live import Live
+from tfseq.workflows.store.record import events_by_day, grown_days
 
 
 def take_in(model: RARE, newest: Newest, config: Config) -> dict[str, int]:
@@ -68,12 +69,14 @@ def _without_suspects(news: News, own: News, config: Config) -> News:
     run, own_end = Run(config.output), int(own.times.max())
     stored = set_aside.read_spans(run)
     site = set_aside.site_of(config, news, news.ids, Live.of(config))
-    spans = suspect_spans(Trail.of(news, news.times), news.ids, own_end, stored, site)
+    is_old = (own.times.min() <= news.times) & (news.times <= own_end) & ~is_within(stored, news.times)
+    late_days = grown_days(events_by_day(own.times), news.times[is_old])
+    spans = suspect_spans(Trail.of(news, news.times), news.ids, own_end, stored, site, late_days)
     fresh = [span for span in spans if not _overlaps(span, stored)]
     set_aside.write_spans(run, stored + fresh)
 
     is_sound = ~is_within(spans, news.times)
-    brings_something = (news.times[is_sound] > own_end).any() or len(news.ids) > len(own.ids)
+    brings_something = (~np.isin(news.times[is_sound], own.times)).any() or len(news.ids) > len(own.ids)
     if fresh and not brings_something:
         raise ModelRefusedError(
             f"the new reads are suspect, and are set aside: {'; '.join(map(str, fresh))}. "

@@ -59,7 +59,7 @@ def plan_for(config: Config, log: Log, target_times: np.ndarray, live: Live | No
     def changes_since(record: Record) -> Changes:
         return Changes(log, learnt, target_times, bearing_of(config), record)
 
-    is_rejected = live.rejected is not None and changes_since(live.rejected).teaches_nothing
+    is_rejected = live.rejected is not None and changes_since(live.rejected).is_all_but_the_same
     if live.record is None:
         case = cases.ROLLED_BACK if is_rejected else cases.ANOTHER_TASK
         plan = Plan(case.name, case.action, learnt, case.cause)

@@ -11,8 +11,9 @@ from pathlib import Path
 from pyarrow import parquet
 
 from tfseq.data.log import Log
-from tfseq.data.merging import without_removed_readers
+from tfseq.data.merging import removed_readers, without_readers
 from tfseq.data.news import READS_FILE, News
+from tfseq.export.versions import versions
 from tfseq.support.atomic import atomically
 from tfseq.workflows.store import set_aside
 from tfseq.workflows.store.layout import Run
@@ -42,14 +43,13 @@ def remove_reader_keys(run: Run) -> None:
 
 def forget_removed_readers(run: Run, log: Log) -> bool:
     """Takes the readers that `log` has lost out of every kept model. Returns whether there were any."""
-    has_forgotten = False
+    removed: list[News] = []
     for file in _news_models(run):
         news = stored_news(file)
-        remaining = without_removed_readers(news, log)
-        if len(remaining) < len(news):
-            _store_news(remaining, file)
-            has_forgotten = True
-    return has_forgotten
+        if (is_removed := removed_readers(news, log, removed)).any():
+            removed.append(news.take(is_removed))
+            _store_news(without_readers(news, is_removed), file)
+    return bool(removed)
 
 
 def remove_pipeline_histories(run: Run) -> None:
@@ -74,8 +74,9 @@ def holds_news(keras_file: Path) -> bool:
 
 
 def _news_models(run: Run) -> list[Path]:
-    files = [*run.models.glob("*/model.keras"), *run.checkpoints.glob("*/kept/model.keras")]
-    return [file for file in sorted(files) if holds_news(file)]
+    """The newest first."""
+    files = [*run.checkpoints.glob("*/kept/model.keras"), *map(run.keras_file, reversed(versions(run.models)))]
+    return [file for file in files if holds_news(file)]
 
 
 def _has_reader_keys(keras_file: Path) -> bool:

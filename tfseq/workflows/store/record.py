@@ -45,8 +45,12 @@ class Learnt:
         """The days of this log that have clearly more events among `times`, as when a file came late."""
         if not self.days:
             return []
-        now = events_by_day(times[(self.first_time <= times) & (times <= self.last_time)])
-        return [day for day, count in now.items() if count > (1 + _MOST_LATE_SHARE) * self.days.get(day, 0)]
+        return grown_days(self.days, times[(self.first_time <= times) & (times <= self.last_time)])
+
+
+def grown_days(old_counts: dict[int, int], times: np.ndarray) -> list[int]:
+    counts = events_by_day(times)
+    return [day for day, count in counts.items() if count > (1 + _MOST_LATE_SHARE) * old_counts.get(day, 0)]
 
 
 def events_by_day(times: np.ndarray) -> dict[int, int]:

@@ -23,11 +23,12 @@ from tfseq.screening.trail import Trail
 from tfseq.support.atomic import atomically
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.store.live import Live
-from tfseq.workflows.store.record import bearing_of
+from tfseq.workflows.store.record import Learnt, bearing_of
 
 _FORMAT_VERSION = 2
 # Format 1 lists single events. A longer pause between two of them ends a span.
 _LONGEST_PAUSE_IN_A_SPAN = DAY // 2
+_MOST_DAYS_JUDGED_AGAIN = 30
 
 
 @dataclass(frozen=True)
@@ -69,17 +70,24 @@ def suspects_in(config: Config, log: Log, article_ids: pa.Array | None, live: Li
         return Suspects()
     stored, after, late_days = read_spans(live.run), int(log.times.max()), []
     if live.record:
-        after = live.record.learnt.last_time
+        after = _judged_until(live.record.learnt, log)
     if _reads_as_live(config, live) and live.record:
         late_days = live.record.learnt.grown_days(log.times[~is_within(stored, log.times)])
-    late = [Span(day * DAY, (day + 1) * DAY - 1) for day in late_days]
 
     sessions = log.all_sessions
     site = site_of(config, sessions, article_ids, live)
-    spans = suspect_spans(Trail.of(sessions, log.times), sessions.ids, after, [*stored, *late], site)
+    spans = suspect_spans(Trail.of(sessions, log.times), sessions.ids, after, stored, site, late_days)
     fresh = [span for span in spans if not any(_reports(earlier, span) for earlier in stored)]
     absent = [span for span in stored if span.first > log.times.min() and not is_within([span], log.times).any()]
     return Suspects(spans, fresh, absent)
+
+
+def _judged_until(learnt: Learnt, log: Log) -> int:
+    """A record of format 2 may end with a stray, and then does not tell which days have come since."""
+    first, last = int(log.times.min()), int(log.times.max())
+    if learnt.days or learnt.last_time <= last:
+        return learnt.last_time
+    return max(first + DAY, last - _MOST_DAYS_JUDGED_AGAIN * DAY)
 
 
 def _reports(stored: Span, span: Span) -> bool:
