@@ -4,6 +4,7 @@ import asyncio
 import collections
 import os
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,9 +18,9 @@ MAX_REQUEST_BYTES = 4 * 2**20
 MAX_BATCH_ROWS = 256
 MAX_QUEUED_ROWS = 4096
 MAX_QUEUED_BYTES = 16 * MAX_REQUEST_BYTES
-# With one worker, a heavy request would hold up all the others.
-_LEAST_WORKERS = 2
 _MOST_WORKERS = 8
+# A batch that runs for longer is a heavy one.
+_HEAVY_SECONDS = 0.1
 
 Outputs = dict[str, np.ndarray]
 
@@ -43,8 +44,10 @@ class Batcher:
         self._changed, self._is_open = threading.Condition(), True
         self.queued_rows = self._queued_bytes = 0
         # The other cores are for reading and writing requests.
-        count = min(max((os.cpu_count() or 1) // 2, _LEAST_WORKERS), _MOST_WORKERS)
-        self._workers = [threading.Thread(target=self._work) for _ in range(count)]
+        self._worker_count = min(max((os.cpu_count() or 1) // 2, 1), _MOST_WORKERS)
+        self._started: dict[Job, float] = {}  # when each running batch began, by its first job
+        self._workers = [threading.Thread(target=self._work) for _ in range(self._worker_count)]
+        self._workers.append(threading.Thread(target=self._stand_in))
         for worker in self._workers:
             worker.start()
 
@@ -73,20 +76,33 @@ class Batcher:
         while self._run_next():
             pass
 
+    def _stand_in(self) -> None:
+        """Works only while heavy batches hold every worker. At other times it would just make the batches smaller."""
+        while self._is_open:
+            with self._changed:
+                heavy = sum(time.monotonic() - start > _HEAVY_SECONDS for start in self._started.values())
+            if heavy >= self._worker_count:
+                self._run_next()
+            else:
+                time.sleep(_HEAVY_SECONDS / 2)
+
     def _run_next(self) -> bool:
         with self._changed:
             self._changed.wait_for(lambda: self._queue or not self._is_open)
             if not self._is_open:
                 return False
-            jobs = self._take_batch()
-        if jobs:
-            try:
-                inputs = {name: [value for job in jobs for value in job.inputs[name]] for name in jobs[0].inputs}
-                outputs: Outputs | Exception = jobs[0].version.model.run(jobs[0].signature, inputs)
-            # A worker that died would leave every later caller waiting.
-            except Exception as error:
-                outputs = error
-            self._loop.call_soon_threadsafe(self._answer, jobs, outputs)
+            if not (jobs := self._take_batch()):
+                return True
+            self._started[jobs[0]] = time.monotonic()
+        try:
+            inputs = {name: [value for job in jobs for value in job.inputs[name]] for name in jobs[0].inputs}
+            outputs: Outputs | Exception = jobs[0].version.model.run(jobs[0].signature, inputs)
+        # A worker that died would leave every later caller waiting.
+        except Exception as error:
+            outputs = error
+        with self._changed:
+            del self._started[jobs[0]]
+        self._loop.call_soon_threadsafe(self._answer, jobs, outputs)
         return True
 
     def _take_batch(self) -> list[Job]:
