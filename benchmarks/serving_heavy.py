@@ -12,9 +12,9 @@ import tensorflow as tf
 from benchmarks.serving_servers import Server, started
 from tfseq import Client
 from tfseq.client import wire
+from tfseq.client.limits import MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS
 from tfseq.export.graph_runner import VARIABLES
 from tfseq.export.versions import find_model
-from tfseq.ranking.limits import MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS
 from tfseq.server.batcher import MAX_BATCH_ROWS
 
 _PROSE = "The council has voted for a new bridge over the harbour, after ten years of talks. "

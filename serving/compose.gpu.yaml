@@ -2,6 +2,9 @@
 services:
   tfseq:
     image: tensorflow/serving:2.20.0-gpu
+    environment:
+      # TF32 would round the scores to about three digits.
+      NVIDIA_TF32_OVERRIDE: "0"
     deploy:
       resources:
         reservations:

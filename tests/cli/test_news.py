@@ -65,7 +65,8 @@ def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, comman
 
     def steady_reads(hours):
         minutes = range(1, 60 * hours, 4)
-        return [(minute, "scoop", now + pd.Timedelta(minutes=minute)) for minute in minutes]
+        read = ["scoop", "scoop", *old[:2]]
+        return [(minute, read[minute // 4 % 4], now + pd.Timedelta(minutes=minute)) for minute in minutes]
 
     result = refreshed_with(steady_reads(46))
     assert (result.returncode, "from only" in result.stderr) == (3, True), result.stderr

@@ -47,6 +47,15 @@ def test_what_is_no_list_of_ids_is_refused(address, history):
         client.recommend(history)
 
 
+def test_more_candidates_than_a_row_holds_give_the_answer_of_one_list(address):
+    with Client(address) as client:
+        expected = client.recommend(HISTORY, 3).items
+        unknown = [f"?{number}" for number in range(12_000)]
+        candidates = [expected[2], *unknown, expected[0], expected[2], *map(str.upper, unknown), expected[1]]
+        assert client.recommend(HISTORY, 3, candidates=candidates).items == expected
+        assert client.step(HISTORY, k=2, candidates=candidates).items == expected[:2]
+
+
 def test_whole_numbers_of_any_type_are_their_digits():
     assert {join_ids(ids) for ids in ([7, 12], np.array([7, 12]), tf.constant([7, 12]), [np.int8(7), "12"])} == {
         "7\t12"
@@ -152,6 +161,9 @@ def test_scoring_news(rare_exported, tmp_path, start_server):
         served = client.score_text([read], texts).scores
         assert len(set(served) - {None}) == 3
         assert Recommender.load(rare_exported).score_text([read], texts).scores == pytest.approx(served, abs=1e-4)
+        long_text = "Derby final " * 1000
+        many = client.score_text([read], [long_text] * 20 + texts * 400).scores
+        assert many == pytest.approx(client.score_text([read], [long_text]).scores * 20 + served * 400, abs=1e-4)
         for ages, candidates in (([1, 2], [other]), ([0] * 10_001, [other] * 10_001)):
             with pytest.raises(InputError, match="for each"):
                 client.score_live([read], candidates, ages, [])

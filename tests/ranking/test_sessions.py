@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import InputError, Recommender
-from tfseq.ranking.limits import MAX_CANDIDATES
+from tfseq.client.limits import MAX_CANDIDATES
 
 LOWEST = np.finfo(np.float32).min
 ids = st.lists(st.sampled_from(["boots-1", "tents-2", "maps-3", "skis-4", "skis-5", "?", ""]), max_size=9)

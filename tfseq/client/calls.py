@@ -5,14 +5,15 @@ So it does not know whether the model is in this process, or whether its caller 
 """
 
 from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from .answers import Answer, Scores
 from .errors import InputError
 from .inputs import (
+    SEPARATOR,
     Ids,
     Numbers,
-    as_list,
     clamp_k,
     filter_inputs,
     history_list,
@@ -20,9 +21,11 @@ from .inputs import (
     join_history,
     join_ids,
     join_numbers,
-    join_texts,
     pack_counters,
+    parts_of_texts,
+    text_list,
 )
+from .limits import BAD_INPUT, MAX_CANDIDATES
 
 Row = dict[str, Any]  # a value for each of a signature's inputs, or for each of its outputs
 
@@ -50,13 +53,15 @@ Call = Generator[Request, Reply, Result]
 _ROWS_PER_REQUEST = 64
 # Float32's lowest finite value, with which a signature marks a place that has no score.
 _NO_SCORE = -3.4028234663852886e38
-_BAD_INPUT = b"bad_input"
-_UNUSABLE_STATES = (b"stale_state", b"damaged_state")
+_UNUSABLE_STATES = ("stale_state", "damaged_state")
 
 
 def recommend_many(histories: Sequence[Ids], k: int, exclude: Ids, candidates: Ids | None) -> Call[list[Answer]]:
-    filters = filter_inputs(k, exclude, candidates)
-    return _answers("recommend", [{"history": join_history(history), **filters} for history in histories])
+    joined, by_part = [join_history(history) for history in histories], []
+    for filters in filter_inputs(k, exclude, candidates):
+        answers = yield from _answers("recommend", [{"history": history, **filters} for history in joined])
+        by_part.append(answers)
+    return [_best_of(answers, k) for answers in zip(*by_part, strict=True)]
 
 
 def similar_many(items: Ids, k: int) -> Call[list[Answer]]:
@@ -64,14 +69,16 @@ def similar_many(items: Ids, k: int) -> Call[list[Answer]]:
 
 
 def step(history: Ids, state: str, k: int, exclude: Ids, candidates: Ids | None) -> Call[Answer]:
-    filters = filter_inputs(k, exclude, candidates)
-    history = history_list(history)
+    history, parts = history_list(history), filter_inputs(k, exclude, candidates)
+
+    def rows(state: str, clicks: list[str]) -> list[Row]:
+        return [{"state": state, "clicks": join_ids(clicks), **filters} for filters in parts]
+
     if state:
-        version, [row] = yield Request("step", [{"state": state, "clicks": join_ids(history[-1:]), **filters}])
-        if row["status"] not in _UNUSABLE_STATES:
-            return _answer(version, row)
-    version, [row] = yield Request("step", [{"state": "", "clicks": join_ids(history), **filters}])
-    return _answer(version, row)
+        answer = _best_of((yield from _answers("step", rows(state, history[-1:]))), k)
+        if answer.status not in _UNUSABLE_STATES:
+            return answer
+    return _best_of((yield from _answers("step", rows("", history))), k)
 
 
 def score_live(history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any) -> Call[Scores]:
@@ -87,9 +94,25 @@ def score_live(history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, cou
 
 
 def score_text(history: Ids, texts: Sequence[str], categories: Ids) -> Call[Scores]:
-    texts = as_list(texts, "texts")
-    inputs = {"history": join_history(history), "texts": join_texts(texts), "categories": join_ids(categories)}
-    return _scores("score_text", inputs, len(texts))
+    joined, encoded, categories = join_history(history), text_list(texts), id_list(categories)
+    if categories and len(categories) != len(encoded):
+        raise InputError(f"give one category for each of the {len(encoded):,} texts, or none at all")
+    scores: list[float | None] = []
+    for part in parts_of_texts(encoded):
+        own_texts = SEPARATOR.encode().join(encoded[part])
+        inputs = {"history": joined, "texts": own_texts, "categories": join_ids(categories[part])}
+        scored = yield from _scores("score_text", inputs, len(encoded[part]))
+        scores += scored.scores
+    return replace(scored, scores=scores)
+
+
+def _best_of(answers: Sequence[Answer], k: int) -> Answer:
+    """One answer from those for each part of the candidates. A candidate's score does not depend on the others."""
+    if len(answers) == 1:
+        return answers[0]
+    pairs = [pair for answer in answers for pair in zip(answer.items, answer.scores, strict=True)]
+    best = sorted(pairs, key=lambda pair: -pair[1])[: clamp_k(k)]
+    return replace(answers[0], items=[item for item, _ in best], scores=[score for _, score in best])
 
 
 def _answers(signature: str, rows: list[Row]) -> Call[list[Answer]]:
@@ -102,8 +125,6 @@ def _answers(signature: str, rows: list[Row]) -> Call[list[Answer]]:
 
 
 def _answer(version: int | None, row: Row) -> Answer:
-    if row["status"] == _BAD_INPUT:
-        raise InputError("there are more candidates than one call may name: give fewer, or none for all items")
     # A row is padded with empty ids to the width of the longest in its batch.
     items = [item.decode() for item in row["items"] if item]
     scores = row["scores"][: len(items)]
@@ -113,10 +134,10 @@ def _answer(version: int | None, row: Row) -> Answer:
 def _scores(signature: str, inputs: Row, count: int) -> Call[Scores]:
     """The scores of the `count` articles that `inputs` describes."""
     version, [row] = yield Request(signature, [inputs])
-    if row["status"] == _BAD_INPUT:
+    if row["status"].decode() == BAD_INPUT:
         raise InputError(
             f"each other list needs one finite number or name for each of the {count:,} articles. "
-            "If they have that, the articles are more than one call may hold: send them in parts."
+            f"One call may hold {MAX_CANDIDATES:,}."
         )
     scores = [score if score > _NO_SCORE else None for score in row["scores"][:count]]
     unscored = [None] * (count - len(scores))

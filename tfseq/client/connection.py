@@ -29,7 +29,7 @@ _CHANNEL_OPTIONS = {
     "grpc.dns_min_time_between_resolutions_ms": 1000,
     "grpc.max_receive_message_length": -1,
 }
-_NO_FILTERS = filter_inputs(DEFAULT_K, (), None)
+[_NO_FILTERS] = filter_inputs(DEFAULT_K, (), None)
 
 
 class Connection:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
 from .errors import InputError
+from .limits import MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS, READ_BYTES_OF_A_TEXT
 
 # Joins the ids of a list into the one string that a signature takes.
 SEPARATOR = "\t"
@@ -70,11 +71,24 @@ def join_numbers(numbers: Numbers) -> str:
         ) from error
 
 
-def join_texts(texts: Sequence[str]) -> str:
+def text_list(texts: Iterable[str]) -> list[bytes]:
+    """As much of each text as a model reads."""
+    texts = as_list(texts, "texts")
     if not all(isinstance(text, str) for text in texts):
         raise InputError('give a list of texts, with "" for an article that has none')
     # The space keeps a lone empty text from being an empty list.
-    return SEPARATOR.join(text.replace(SEPARATOR, " ") or " " for text in texts)
+    return [as_bytes(text.replace(SEPARATOR, " ") or " ")[:READ_BYTES_OF_A_TEXT] for text in texts]
+
+
+def parts_of_texts(texts: Sequence[bytes]) -> Iterator[slice]:
+    """Runs of the texts that each fit into one row. There is at least one."""
+    start = size = 0
+    for place, text in enumerate(texts):
+        size += len(text) + len(SEPARATOR)
+        if size > MAX_TEXT_BYTES or place - start == MAX_TEXTS:
+            yield slice(start, place)
+            start, size = place, len(text) + len(SEPARATOR)
+    yield slice(start, len(texts))
 
 
 def pack_counters(counters: Any) -> bytes:
@@ -106,8 +120,14 @@ def clamp_k(k: int) -> int:
     return int(min(max(k, 0), MAX_K))
 
 
-def filter_inputs(k: int, exclude: Ids, candidates: Ids | None) -> dict[str, Any]:
-    """One row's inputs. To a signature no candidates mean the whole catalogue, but an empty list means no items."""
-    named = "" if candidates is None else join_ids(candidates)
-    wants_nothing = candidates is not None and not named
-    return {"exclude": join_ids(exclude), "candidates": named, "k": 0 if wants_nothing else clamp_k(k)}
+def filter_inputs(k: int, exclude: Ids, candidates: Ids | None) -> list[dict[str, Any]]:
+    """One row's inputs, for each part of the candidates that a row can hold.
+
+    To a signature no candidates mean the whole catalogue, but an empty list means no items.
+    """
+    excluded = join_ids(exclude)
+    named = [] if candidates is None else list(dict.fromkeys(filter(None, id_list(candidates))))
+    if not named:
+        return [{"exclude": excluded, "candidates": "", "k": clamp_k(k) if candidates is None else 0}]
+    parts = (named[start : start + MAX_CANDIDATES] for start in range(0, len(named), MAX_CANDIDATES))
+    return [{"exclude": excluded, "candidates": SEPARATOR.join(part), "k": clamp_k(k)} for part in parts]

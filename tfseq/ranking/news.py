@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseq.client.inputs import MAX_K
+from tfseq.client.limits import BAD_INPUT, MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS
 from tfseq.data.news import News
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.features.news_counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
@@ -14,7 +15,6 @@ from tfseq.ops.chunks import in_chunks
 from tfseq.ops.tiles import in_tiles
 from tfseq.ops.top_k import pad_columns
 from tfseq.ops.variables import growing
-from tfseq.ranking.limits import BAD_INPUT, MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS
 from tfseq.ranking.ranker import (
     NO_SCORE,
     STRINGS,

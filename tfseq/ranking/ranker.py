@@ -10,12 +10,12 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfseq.client.inputs import DEFAULT_K, MAX_K, SEPARATOR
+from tfseq.client.limits import BAD_INPUT, MAX_CANDIDATES
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.chunks import in_chunks
 from tfseq.ops.tiles import PAIRS_PER_CHUNK, in_tiles
 from tfseq.ops.top_k import pad_columns, top_k
 from tfseq.ops.variables import growing
-from tfseq.ranking.limits import BAD_INPUT, MAX_CANDIDATES
 
 NO_SCORE = tf.float32.min
 # Scores held at once. More would leave the processor's cache.

@@ -11,10 +11,9 @@ import scipy.sparse as sparse
 import tensorflow as tf
 from tensorflow_text.python.ops.sentencepiece_tokenizer import SentencepieceTokenizer, gen_sentencepiece_tokenizer
 
-from tfseq.data.articles import MAX_TEXT_CHARACTERS
+from tfseq.client.limits import READ_BYTES_OF_A_TEXT
 
 MAX_TOKENS = 64
-_MAX_BYTES = 4 * MAX_TEXT_CHARACTERS
 _MERGED_PIECES = 8000
 # With less text for each, pieces grow into phrases that no other article holds.
 _CHARACTERS_PER_PIECE = 150
@@ -71,7 +70,7 @@ class Subwords:
         """[texts, at most MAX_TOKENS]. Any bytes will do."""
         if isinstance(texts, pa.Array):
             texts = tf.constant(texts.to_pylist(), tf.string)
-        return self.tokenizer.tokenize(tf.strings.substr(texts, 0, _MAX_BYTES))[:, :MAX_TOKENS]
+        return self.tokenizer.tokenize(tf.strings.substr(texts, 0, READ_BYTES_OF_A_TEXT))[:, :MAX_TOKENS]
 
     def latent_vectors(self, texts: pa.Array, width: int) -> np.ndarray:
         """[size, width] latent semantic analysis, so that training starts from which pieces go together."""

@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfseq.client.inputs import SEPARATOR
+from tfseq.client.limits import MAX_CANDIDATES
 from tfseq.data.news import News
 from tfseq.data.sessions import offsets_of
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.features.news_counters import BASIC, COLUMNS, COUNTED_READS, WINDOW, Counters
-from tfseq.ranking.limits import MAX_CANDIDATES
 from tfseq.ranking.ranker import Ranker
 
 ITEM_POP, TRENDING = "ItemPop", "trending"

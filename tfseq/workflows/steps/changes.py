@@ -63,6 +63,10 @@ class Changes:
     def reads_otherwise(self) -> bool:
         return self.settings.reading != self.record.settings.reading
 
+    @property
+    def slices_otherwise(self) -> bool:
+        return self.settings.slicing != self.record.settings.slicing
+
     @cached_property
     def has_same_past(self) -> bool:
         digest = self.log.where(~self.is_new).digest() if self.is_new.any() else self.now.digest

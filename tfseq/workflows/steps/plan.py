@@ -96,11 +96,14 @@ def _plan_of(case: cases.Case, findings: cases.Findings, config: Config) -> Plan
     old_share = old.judged_share or (config.data.validation_share if old.new_after is None else _JUDGED_SHARE_OF_NEW)
     if not plan.trains and changes.has_same_past and changes.has_same_settings:
         return replace(plan, learnt=replace(old, judged_share=old_share), is_live_log=True)
-    ends_alike = not changes.ends_earlier and now.first_time < (old.new_after or now.first_time)
-    if case.rival == "record" and findings.is_split_by_time and ends_alike:
-        # The slice that the recorded figure is of.
-        return replace(plan, learnt=replace(now, new_after=old.new_after, judged_share=old_share))
-    return plan
+    if case.rival != "record" or changes.ends_earlier:
+        return plan
+    # The slice that the recorded figure is of.
+    if old.new_after is not None and now.first_time < old.new_after:
+        plan = replace(plan, learnt=replace(now, new_after=old.new_after, judged_share=old_share))
+    elif old.new_after is None and not changes.slices_otherwise:
+        plan = replace(plan, learnt=replace(now, judged_share=old_share))
+    return replace(plan, is_live_log=now.digest == old.digest and not changes.slices_otherwise)
 
 
 def _judged_share(usual_share: float, targets: int, most_share: float) -> float:

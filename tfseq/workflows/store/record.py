@@ -64,7 +64,8 @@ class Bearing(NamedTuple):
     task: tuple[Any, ...]  # a figure means nothing for another task
     model: dict[str, Any]
     reading: dict[str, Any]  # which events count, and how they form sessions
-    judging: dict[str, Any]
+    slicing: dict[str, Any]
+    verdict: dict[str, Any]
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> Self:
@@ -77,7 +78,8 @@ class Bearing(NamedTuple):
             task=(stored_model.get("type"), model["recipe"] == "original", data["protocol"]),
             model=model | {"has_vectors": data["vectors"] is not None},
             reading={name: data[name] for name in data.keys() - _PATHS_AND_ENGINE - _SLICE_SETTINGS},
-            judging={name: (data | gate)[name] for name in _SLICE_SETTINGS | _VERDICT_SETTINGS},
+            slicing={name: data[name] for name in _SLICE_SETTINGS},
+            verdict={name: gate[name] for name in _VERDICT_SETTINGS},
         )
 
 

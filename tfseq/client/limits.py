@@ -10,3 +10,5 @@ MAX_CANDIDATES = 10_000
 MAX_TEXTS = 1_000
 # Of all the texts of a row, with their tabs. Tokenising 8 bytes costs about as much as scoring one candidate.
 MAX_TEXT_BYTES = 65_536
+# A model reads no further into one text: 1,000 characters of up to 4 bytes.
+READ_BYTES_OF_A_TEXT = 4000
