@@ -21,7 +21,7 @@ from tfseq.screening.trail import Trail
 
 CUTS = 6
 # Each day is judged once more with so many steps missing before it, as after some days that were set aside.
-MISSING_STEPS = 3
+MISSING_STEPS = 2
 
 
 class Source(NamedTuple):
@@ -81,7 +81,11 @@ def main() -> None:
     print(f"| Log | Events a run | {' | '.join(columns)} |\n|{'---|' * (2 + len(columns))}")
     for source in (source for source in sources(arguments.data) if arguments.only in source.name):
         events, counts, sizes = source.events, dict.fromkeys(columns, 0), []
-        for cut in np.linspace(events.time.quantile(0.35), events.time.quantile(0.99) - source.step, CUTS):
+        for cut in np.linspace(
+            max(events.time.quantile(0.35), events.time.min() + 4 * source.step),
+            events.time.quantile(0.99) - source.step,
+            CUTS,
+        ):
             past = events[events.time.between(cut - 10 * source.step, cut)]
             day = events[(cut < events.time) & (events.time <= cut + source.step)]
             sizes.append(len(day))

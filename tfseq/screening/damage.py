@@ -36,6 +36,7 @@ _CLICKS_BEHIND_ORDER = 3
 _LEAST_CONTINUITY = 0.15
 _LEAST_FAMILIARITY = 0.03
 _LEAST_CATALOGUED = 0.5
+_LEAST_EXPECTED_SHARE = 0.001
 _LEAST_SHARE_OF_RECORDED = 0.1
 # Shares of the clicks.
 _LEAST_DOMINANCE = 0.9
@@ -62,6 +63,7 @@ class Stretch:
     events: Trail
     past: Trail
     site: Site
+    whole: "Stretch | None" = None  # the day of which this is a part
 
     @cached_property
     def _sampled(self) -> tuple[Trail, Trail]:
@@ -208,8 +210,7 @@ def _one_item(stretch: Stretch) -> str | None:
 def _shuffled_items(stretch: Stretch) -> str | None:
     # Where sessions have little in common, as on a small news site, the times of the clicks may still tell.
     name = "coherence" if stretch.has_a_say("coherence") else "timeliness"
-    # In a sale, a rush on a few items hides much of the order among the rest.
-    expected = max(1 - _rush_share(stretch), 0.01) ** _CLICKS_BEHIND_ORDER
+    expected = _expected_share(stretch, name)
     if not stretch.has_a_say(name, _ERRORS_FOR_A_SAY_IN_A_RUSH / expected):
         return None
     bar = expected * stretch.site.suspect_share
@@ -221,6 +222,21 @@ def _shuffled_items(stretch: Stretch) -> str | None:
         return None
     share = stretch.share_of_usual(name)
     return f"the clicks predict each other {share:.0%} as well as usual, as if their items were mixed up"
+
+
+def _expected_share(stretch: Stretch, name: str) -> float:
+    """Of a sign's usual value, in sound events. In a sale, a rush on a few items hides the order among the rest."""
+    outside_a_rush = (1 - _rush_share(stretch)) ** _CLICKS_BEHIND_ORDER
+    shares = [outside_a_rush]
+    # Shuffled items lose all their timeliness, and shuffled sessions none of it.
+    timeliness = stretch.signs["timeliness"]
+    is_timely = stretch.has_a_say("timeliness") and timeliness.value > _ERRORS_FOR_A_RISE * timeliness.error
+    if name != "timeliness" and is_timely:
+        shares.append(stretch.share_of_usual("timeliness") ** 2)
+    # A part is damaged only if it stands out from its day, half of which may be damaged too.
+    if stretch.whole and stretch.whole.has_a_say(name):
+        shares.append(2 * stretch.whole.share_of_usual(name) * outside_a_rush)
+    return max(min(shares), _LEAST_EXPECTED_SHARE)
 
 
 def _has_other_order(stretch: Stretch, lost_name: str) -> bool:

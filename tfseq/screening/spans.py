@@ -107,7 +107,7 @@ def _parts_of(day: Stretch) -> Iterator[Stretch]:
     if len(starts) < 2:
         return
     for first, last in zip(starts, [*(starts[1:] - 1), times.max()], strict=True):
-        yield Stretch(day.events.between(first, last), day.past, day.site)
+        yield Stretch(day.events.between(first, last), day.past, day.site, whole=day)
 
 
 def _fingerprint(events: Trail, ids: pa.Array) -> int:
