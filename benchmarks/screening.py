@@ -15,8 +15,8 @@ from tfseq.data.demo import news_site, shop_log
 from tfseq.data.reading.load import load_log
 from tfseq.data.settings import LogSettings
 from tfseq.data.times import MICROSECONDS
-from tfseq.screening.damage import Site
 from tfseq.screening.spans import Span, suspect_spans
+from tfseq.screening.stretch import Site
 from tfseq.screening.trail import Trail
 
 CUTS = 6

@@ -99,7 +99,7 @@ def test_cusolver_can_be_found_by_its_name_once_it_is_loaded(tmp_path):
         subprocess.run(["cc", "-shared", "-x", "c", os.devnull, f"-Wl,-soname,{file.name}", "-o", file], check=True)
     (about := tmp_path / "nvidia_cusolver_cu12-11.dist-info").mkdir()
     (about / "METADATA").write_text("Name: nvidia-cusolver-cu12\nVersion: 11\n")
-    program = "import ctypes, sys; from tfseq import gpu; exec(sys.argv[1]); ctypes.CDLL('libcusolver.so.11')"
+    program = "import ctypes, sys; from tfseq.support import gpu; exec(sys.argv[1]); ctypes.CDLL('libcusolver.so.11')"
     environment = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": "0"}
 
     def is_found(after):

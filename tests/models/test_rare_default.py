@@ -139,7 +139,8 @@ def test_a_refresh_keeps_what_its_files_leave_out(site, tmp_path):
         if vectors:
             (tmp_path / "v.csv").write_text(vectors)
         counts = take_in(model, Newest(newer, vectors and tmp_path / "v.csv", None, {}), CONFIG)
-        return counts, {row.pop("id"): row for row in model.news.articles.to_table().to_pylist()}
+        table = model.news.articles.to_table().drop_columns("scheduled")
+        return counts, {row.pop("id"): row for row in table.to_pylist()}
 
     before = refreshed()[1]
     counts, after = refreshed(

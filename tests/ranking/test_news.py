@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import Recommender
+from tfseq.client import limits
 from tfseq.export import saved_model
 from tfseq.features.news_counters import BASIC, COLUMNS, WINDOW, Counters
-from tfseq.ranking import limits
 from tfseq.ranking import news as news_ranking
 
 LOWEST = np.finfo(np.float32).min
@@ -164,7 +164,7 @@ def test_an_empty_batch_and_empty_rows_are_answered(served, name, rows):
 
 
 def test_a_shortlist_keeps_the_best_articles(rare, recommender, by_age, monkeypatch):
-    monkeypatch.setattr(news_ranking, "MAX_K", 40)
+    monkeypatch.setattr(news_ranking, "MAX_K", 25)
     history = by_age[0][2:6]
-    assert len(recommender.recommend(history, k=1000).items) > 60
+    assert len(recommender.recommend(history, k=1000).items) > 40
     assert Recommender(rare).recommend(history, k=3).items == recommender.recommend(history, k=3).items

@@ -14,8 +14,8 @@ from tfseq.data.demo import shop_log
 from tfseq.data.times import DAY
 from tfseq.errors import UpToDateError
 from tfseq.export.versions import read_manifest, versions, write_manifest
-from tfseq.screening.damage import Site
 from tfseq.screening.spans import suspect_spans
+from tfseq.screening.stretch import Site
 from tfseq.screening.trail import Trail
 from tfseq.workflows.evaluate import compare
 from tfseq.workflows.steps import cases
@@ -23,9 +23,12 @@ from tfseq.workflows.steps.prepare import prepare
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.train import train
 
-SHOP = (
-    "model: {units: 12, batch_size: 16, n_sample: 32, gradient_steps: 1, epochs: 4}\ndata: {events: days}\noutput: run"
-)
+# Without its head, which takes most of the time to compile. tests/stored continues a model that has one.
+SHOP = """
+model: {units: 12, batch_size: 16, n_sample: 32, gradient_steps: 1, epochs: 4, rerank: false}
+data: {events: days}
+output: run
+"""
 SPOILERS = {
     "shuffled items": lambda day: day.assign(item_id=np.random.default_rng(0).permutation(day.item_id)),
     "changed ids": lambda day: day.assign(item_id="sku:" + day.item_id),
@@ -227,7 +230,7 @@ def test_a_folder_whose_record_ends_with_a_wrong_clock_recovers(folder, days, fi
 
 def test_a_setting_that_is_newer_than_the_live_model_costs_no_warm_start(folder, days):
     manifest = read_manifest(served := folder / "run/serving/1")
-    for section, name in (("model", "rerank"), ("data", "missing_ids"), ("gate", "max_drop")):
+    for section, name in (("model", "row_wise"), ("data", "missing_ids"), ("gate", "max_drop")):
         del manifest["config"][section][name]
     write_manifest(served, manifest)
     assert plan(folder).case == "nothing_new"
@@ -250,7 +253,7 @@ def test_a_log_whose_past_has_changed_for_the_worse_is_refused(folder, days, spo
 
 
 def test_a_setting_that_beats_popularity_but_not_the_recorded_figure_is_refused(folder):
-    outcome = run(folder, "model.units=2", "model.epochs=1", "model.rerank=false", "gate.min_lift=-1")
+    outcome = run(folder, "model.units=2", "model.epochs=1", "gate.min_lift=-1")
     [objection] = outcome.objections
     assert "recorded for the live model" in objection
 

@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from tfseq.data.sessions import scrambled
 from tfseq.data.times import DAY, FIRST_CLOCK_TIME, readable
-from tfseq.screening.damage import Site, Stretch, copied_events, damage_of
+from tfseq.screening.damage import copied_events, damage_of
 from tfseq.screening.leaps import leap_in
+from tfseq.screening.stretch import Site, Stretch
 from tfseq.screening.trail import Trail
 
 # Quiet days are judged together until they have so many events.

@@ -17,8 +17,8 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.times import DAY
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
-from tfseq.screening.damage import Signs, Site, usual_signs
 from tfseq.screening.spans import Span, is_within, suspect_spans
+from tfseq.screening.stretch import Signs, Site, usual_signs
 from tfseq.screening.trail import Trail
 from tfseq.support.atomic import atomically
 from tfseq.workflows.store.layout import Run
