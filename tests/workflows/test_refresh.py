@@ -105,6 +105,7 @@ def test_a_list_of_ids_as_people_save_it(tmp_path, text, ids):
         "code,reason\nboots-1,recalled\nmaps-3,recalled\n",
         "code\treason\nboots-1\trecalled\n",
         "boots-1 recalled\n",
+        "reason\nrecalled\nsold out\n",
         "new-1;recalled\nnew-2;recalled\n",
         '["boots-1", "maps-3"]',
         '{"code": "boots-1", "reason": "recalled"}\n',

@@ -49,9 +49,9 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
             counts = intake.take_in(model, newest, config)
         _fill(candidate, run, live, model)
 
-        if change.whole is not None:
-            refuse_whole_rows(change.whole, {item.decode() for item in blocking.known_ids(candidate.final)})
         before = blocking.read_block_list(run.block_list)
+        if change.whole:
+            _refuse_if_misread(change.whole, before - change.removed, candidate.final)
         blocked = change.applied_to(before)
         known = blocking.block(candidate.final, blocked)
         objections = servability.objections(candidate.final)
@@ -96,6 +96,17 @@ def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
             objections += gate.shrink_objections(offered_count(candidate.final), offered_count(find_model(run.folder)))
         _raise_if_any(objections)
         return _add_copy(candidate, config, earlier), lineage.origin(int(earlier.name))
+
+
+def _refuse_if_misread(listed: set[str], blocked: set[str], model: Path) -> None:
+    """Checks the ids that are `listed` to replace the `blocked` ones against those that the export `model` knows."""
+    known = {item.decode() for item in blocking.known_ids(model)}
+    refuse_whole_rows(listed, known)
+    if blocked & known and listed.isdisjoint(known | blocked):
+        raise InputError(
+            f"the model knows none of the block list's {len(listed):,} ids, such as {min(listed)[:60]!r}, and it would "
+            f"lift {len(blocked):,} blocks. Check the file and --block-column. To lift them, use --unblock."
+        )
 
 
 @contextlib.contextmanager
