@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from tfseq.data.articles import Articles
 from tfseq.data.log import Log
 from tfseq.data.news import News
-from tfseq.data.sessions import Sessions, scrambled
+from tfseq.data.sessions import Sessions, equals_before, scrambled
 from tfseq.data.settings import NewsSettings
 from tfseq.data.strays import is_in_bulk
 from tfseq.data.times import MICROSECONDS
@@ -36,8 +36,7 @@ class Newest(NamedTuple):
 def without_strays(news: News) -> News:
     if not news.has_clock or news.times is None:
         return news
-    news = news.filter_events(is_in_bulk(news.times))
-    return news.take(news.lengths > 0)
+    return news.reads_where(is_in_bulk(news.times))
 
 
 def merged(own: News, newest: Newest, settings: NewsSettings) -> tuple[News, dict[str, int]]:
@@ -58,7 +57,7 @@ def merged(own: News, newest: Newest, settings: NewsSettings) -> tuple[News, dic
         raise InputError("only one of the two logs of reads has real times. Give both the same kind of time.")
     if newest.is_whole_log:
         news = without_readers(news, removed_readers(news, log))
-    joined = _joined(news.filter_events(~_is_read_again(news, recent)), recent)
+    joined = _joined(news.reads_where(~_is_read_again(news, recent)), recent)
     news = without_strays(joined)
     dropped |= recent.dropped_from(log)
     if strays := len(joined.items) - len(news.items):
@@ -121,18 +120,13 @@ def _timed_keys(items: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _is_matched(keys: np.ndarray, other_keys: np.ndarray) -> np.ndarray:
     """Whether each of `keys` has one of `other_keys` to itself."""
-    order, other_keys = np.argsort(keys, kind="stable"), np.sort(other_keys)
-    ordered = keys[order]
-    equals_before = np.arange(len(keys)) - np.searchsorted(ordered, ordered)
-    other_equals = np.searchsorted(other_keys, ordered, side="right") - np.searchsorted(other_keys, ordered)
-    is_matched = np.empty(len(keys), bool)
-    is_matched[order] = equals_before < other_equals
-    return is_matched
+    other_keys = np.sort(other_keys)
+    other_equals = np.searchsorted(other_keys, keys, side="right") - np.searchsorted(other_keys, keys)
+    return equals_before(keys) < other_equals
 
 
 def _joined(news: News, recent: News) -> News:
     """The readers of both, who read the same articles."""
-    news = news.take(news.lengths > 0)
     lengths = np.append(news.lengths, recent.lengths)
     return replace(
         news,

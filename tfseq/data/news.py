@@ -54,8 +54,7 @@ class News(Sessions):
         items = np.append(indices_in(articles.ids, reads.ids), np.int32(UNKNOWN))[reads.items]
         parts = (articles.ids, items, reads.lengths, reads.context)
         news = cls(*parts, articles=articles, readers=readers, times=times, settings=settings)
-        news = news.filter_events(~news.is_repeat() & (items != UNKNOWN))
-        return news.take(news.lengths > 0)
+        return news.reads_where(~news.is_repeat() & (items != UNKNOWN))
 
     @classmethod
     def from_log(cls, log: Log, articles: Articles, settings: NewsSettings) -> Self:
@@ -83,6 +82,11 @@ class News(Sessions):
 
     def filter_events(self, keep: np.ndarray) -> Self:
         return replace(super().filter_events(keep), times=self._times_of(keep))
+
+    def reads_where(self, is_kept: np.ndarray) -> Self:
+        """Without the other reads, and without the readers who have none left."""
+        news = self.filter_events(is_kept)
+        return news.take(news.lengths > 0)
 
     def _times_of(self, events: np.ndarray) -> np.ndarray | None:
         return None if self.times is None else self.times[events]
@@ -269,12 +273,12 @@ class News(Sessions):
         return self.only(self.seconds >= np.sort(self.seconds)[-count])
 
     def only(self, is_kept: np.ndarray) -> Self:
-        """Without the other reads, and without the readers who have none left. The articles keep their ages."""
-        news, articles = self.filter_events(is_kept), self.articles
+        """As `reads_where`, but the articles keep their ages."""
+        articles = self.articles
         if self.has_clock:
             # The reads that settle when each came out may be among those that go.
             articles = articles.dated(np.where(self.is_withheld, articles.scheduled, self.came_out))
-        return replace(news.take(news.lengths > 0), articles=articles)
+        return replace(self.reads_where(is_kept), articles=articles)
 
     def notes(self) -> list[str]:
         """What the data lacks, and what is done about it."""

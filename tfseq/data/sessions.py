@@ -24,6 +24,15 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
+def equals_before(values: np.ndarray) -> np.ndarray:
+    """How many earlier values equal each one."""
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    counts = np.empty_like(order)
+    counts[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
+    return counts
+
+
 def scrambled(numbers: np.ndarray) -> np.ndarray:
     """A uint64 for each whole number that looks random, and is always the same: the mixer of SplitMix64."""
     mixed = numbers.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)

@@ -36,7 +36,7 @@ def lift_allowance(ranks: "Ranks") -> float:
 
     A stale model would otherwise stay for as long as the baseline has lucky days.
     """
-    return _ERRORS_FOR_A_DROP * _error_of(_lead(ranks)) if "live" in ranks.ranks else 0.0
+    return _ERRORS_FOR_A_DROP * _error_of(lead_over_baseline(ranks)) if "live" in ranks.ranks else 0.0
 
 
 def explain_low_lift(judged: Evaluation, min_lift: float) -> str:
@@ -83,7 +83,7 @@ def evidence_objections(ranks: "Ranks", min_lift: float, has_rival: bool) -> lis
     advice = "Train on more events, or set gate.min_lift below 0 to serve an unproven model"
     if len(ranks) < LEAST_CASES:
         return [f"it could be judged on only {len(ranks)} clicks, and a verdict needs {LEAST_CASES}. {advice}"]
-    lead = _lead(ranks)
+    lead = lead_over_baseline(ranks)
     # Without any lead, `lift_objections` speaks.
     if has_rival or not ROUNDING <= lead.mean() < _ERRORS_FOR_A_LIFT * _error_of(lead):
         return []
@@ -104,7 +104,7 @@ def shrink_objections(offered: int, live_offered: int) -> list[str]:
     ]
 
 
-def _lead(ranks: "Ranks") -> np.ndarray:
+def lead_over_baseline(ranks: "Ranks") -> np.ndarray:
     """[targets] the model's reciprocal rank less the baseline's."""
     return ranks.gains("model")["mrr"] - ranks.gains(ranks.baseline)["mrr"]
 

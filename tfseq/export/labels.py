@@ -5,13 +5,12 @@ moves a label only once its new version answers. Its versions are linked copies,
 """
 
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from tfseq.errors import InputError
 from tfseq.export.versions import read_manifest, version_folder, versions
-from tfseq.support.atomic import atomically, copy_folder
+from tfseq.support.atomic import atomically, copy_folder, remove_at_once
 
 STABLE, CANARY = "stable", "canary"
 LABELLED = "labelled"  # the folder's name, inside a serving folder
@@ -70,9 +69,7 @@ def move_label(serving: Path, label: str, version: int | None) -> dict[str, int]
         draft.write_text(model_config(MOUNT.name, MOUNT / LABELLED, after))
     # The label's last version stays until the next move, because it answers until the new one is loaded.
     for unused in set(versions(folder)) - {*before.values(), *after.values()}:
-        # Out in one rename, so that a server never sees part of a version.
-        with tempfile.TemporaryDirectory(prefix=".incoming-", dir=folder) as scratch:
-            (folder / str(unused)).rename(Path(scratch, "old"))
+        remove_at_once(folder / str(unused))
     return after
 
 

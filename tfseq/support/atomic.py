@@ -27,3 +27,9 @@ def copy_folder(source: Path, target: Path) -> None:
             shutil.copy2(file, copy)
 
     shutil.copytree(source, target, copy_function=link_or_copy, dirs_exist_ok=True)
+
+
+def remove_at_once(folder: Path) -> None:
+    """Takes it away in one rename, so that a server never sees part of a version."""
+    with tempfile.TemporaryDirectory(prefix=".incoming-", dir=folder.parent) as scratch:
+        folder.rename(Path(scratch, "old"))

@@ -77,7 +77,7 @@ def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None 
 def write_outcomes(ranks: Ranks, folder: str) -> None:
     """For the Evaluator: what the judged model gained on each target, with equal outcomes counted in one example."""
     gains = ranks.gains("model")
-    gains["lift"] = gains["mrr"] - ranks.gains(ranks.baseline)["mrr"] + gate.lift_allowance(ranks)
+    gains["lift"] = gate.lead_over_baseline(ranks) + gate.lift_allowance(ranks)
     outcomes, counts = np.unique(np.stack([gains[name] for name in OUTCOMES], 1), axis=0, return_counts=True)
     tf.io.gfile.makedirs(folder)
     with tf.io.TFRecordWriter(f"{folder}/outcomes.gz", _GZIP) as writer:

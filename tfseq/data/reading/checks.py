@@ -93,7 +93,7 @@ def _its_types(events: Events) -> str:
 
 
 def notes_on(events: Events, counts: dict[str, int], settings: LogSettings) -> list[str]:
-    """What a user may not expect. `counts` are those of `prepare.census`."""
+    """What a user may not expect. `counts` are those of `ordering.census`."""
     notes = []
     if events.type_column:
         notes.append(f"events of every {events.type_column!r} count as clicks; data.event_types chooses among them")

@@ -33,7 +33,7 @@ def in_whole_keys(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def collect(parts: Iterable[pa.Table], has_sequence: bool) -> Clicks:
-    """From the rows of `prepare.in_order`, in parts of whole keys."""
+    """From the rows of `ordering.in_order`, in parts of whole keys."""
     names, items, *arrays = zip(*map(_compact, parts), strict=True)
     lengths, times, types, is_copy = map(np.concatenate, arrays)
     encoded = pa.chunked_array(items).combine_chunks()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfseq.data.sessions import Sessions
+from tfseq.data.sessions import Sessions, equals_before
 from tfseq.data.times import DAY
 
 # Fewer events can all be repeated by chance.
@@ -21,8 +21,8 @@ def is_copy_in_coarse_log(sessions: Sessions, times: np.ndarray, types: np.ndarr
     is_copy = np.zeros(len(times), bool)
     if types is not None:
         # The second watch goes with the second click.
-        turns = _equals_before(_numbered(groups, types))
-        is_copy = _equals_before(_numbered(groups, turns)) > 0
+        turns = equals_before(_numbered(groups, types))
+        is_copy = equals_before(_numbered(groups, turns)) > 0
     is_copy[~is_copy] = _is_loaded_again(groups[~is_copy], times[~is_copy] // DAY)
     return is_copy
 
@@ -30,7 +30,7 @@ def is_copy_in_coarse_log(sessions: Sessions, times: np.ndarray, types: np.ndarr
 def _is_loaded_again(groups: np.ndarray, days: np.ndarray) -> np.ndarray:
     """A day was loaded three times if each of its events is there three, six or nine times."""
     sizes = np.bincount(groups)[groups]
-    turns = _equals_before(groups)
+    turns = equals_before(groups)
     days = np.unique(days, return_inverse=True)[1]
     loads = np.zeros(days.max() + 1, int)
     np.gcd.at(loads, days, sizes)
@@ -44,12 +44,3 @@ def _is_loaded_again(groups: np.ndarray, days: np.ndarray) -> np.ndarray:
 def _numbered(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """A number from 0 up for each distinct pair of these numbers, none of which is negative."""
     return np.unique(first * (int(second.max()) + 1) + second, return_inverse=True)[1]
-
-
-def _equals_before(values: np.ndarray) -> np.ndarray:
-    """How many earlier values equal each one."""
-    order = np.argsort(values, kind="stable")
-    ordered = values[order]
-    counts = np.empty_like(order)
-    counts[order] = np.arange(len(values)) - np.searchsorted(ordered, ordered)
-    return counts

@@ -47,7 +47,7 @@ class Events:
     fingerprints: dict[range, int] = field(default_factory=dict)  # of those rows, where one was needed
 
     def rows(self, event_types: Collection[str]) -> duckdb.DuckDBPyRelation:
-        """The table as `prepare` takes it: with `type` as a number, `is_wanted` by its type, and `row`, its place."""
+        """The table as `ordering` takes it: with `type` as a number, `is_wanted` by its type, and `row`, its place."""
         is_wanted = "true"
         if event_types:
             is_wanted = f"coalesce(type IN ({', '.join(literal(each.lower()) for each in event_types)}), false)"

@@ -1,6 +1,6 @@
 """From events to ordered sessions, as Narwhals expressions that DuckDB or Spark runs.
 
-The frames have the columns of `read.Events.rows`.
+The frames have the columns of `events.Events.rows`.
 """
 
 from collections.abc import Iterator

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from tfseq.data.log import Log
-from tfseq.data.times import MICROSECONDS
+from tfseq.data.times import DAY
 from tfseq.data.vocabulary import indices_in
 
 Profile = dict[str, Any]
-_DAY = 86_400 * MICROSECONDS
 _TOP_ITEMS = 50
 _MOST_FACTOR = {"clicks a session": 1.5, "events a day": 3.0}
 _MOST_SHIFT = 0.1
@@ -20,7 +19,7 @@ _NO_FAULT_OF_THE_LOG = {"set_aside", "retired_item", "too_few_to_judge", "single
 
 def profile_of(log: Log, reads_news: bool) -> Profile:
     """For the manifest. Of news, the most read items change daily and histories only grow, so neither counts."""
-    sessions, summary, days = log.all_sessions, log.summary, np.ptp(log.times) / _DAY
+    sessions, summary, days = log.all_sessions, log.summary, np.ptp(log.times) / DAY
     rates = {"events a day": len(log.times) / days} if summary.time_kind == "clock" and days > 0.5 else {}
     profile = {"fields": summary.fields, "columns": summary.columns, "time_kind": summary.time_kind, "rates": rates}
     profile |= {"events": summary.events, "dropped": summary.dropped, "top_items": {}}

@@ -82,8 +82,7 @@ def _without_suspects(news: News, own: News, config: Config) -> News:
             f"the new reads are suspect, and are set aside: {'; '.join(map(str, fresh))}. "
             "If they are right, refresh once with --set gate.accept_events=true."
         )
-    news = news.filter_events(is_sound)
-    return news.take(news.lengths > 0)
+    return news.reads_where(is_sound)
 
 
 def _overlaps(span: Span, others: list[Span]) -> bool:

@@ -4,12 +4,11 @@ import contextlib
 import json
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from tfseq.export.versions import MANIFEST, versions
-from tfseq.support.atomic import atomically
+from tfseq.support.atomic import atomically, remove_at_once
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.lineage import Lineage
 
@@ -49,9 +48,7 @@ def prune_versions(run: Run, keep: int) -> None:
         is_own &= number not in served or (folders[0] / MANIFEST).is_file()
         # A number above the live one's was moved out by hand, and may be moved back.
         for folder in folders if is_own and number < max(served, default=0) else ():
-            # Out in one rename, so that a server never sees part of a version.
-            with tempfile.TemporaryDirectory(prefix=".incoming-", dir=folder.parent) as scratch:
-                folder.rename(Path(scratch, "old"))
+            remove_at_once(folder)
 
 
 def remove_leftovers(run: Run) -> None:
