@@ -29,7 +29,9 @@ def as_stored(ranker: Ranker, news: News) -> Scorer:
     ids = np.array(news.ids.to_pylist(), object)
 
     def score(lists: Lists, _: np.ndarray) -> np.ndarray:
-        histories = [ids[news.items[end - length : end]] for end, length in zip(lists.ends, lists.lengths, strict=True)]
+        histories = [
+            ids[news.reads.items[end - length : end]] for end, length in zip(lists.ends, lists.lengths, strict=True)
+        ]
         history, candidates = (tf.constant(list(map("\t".join, part))) for part in (histories, ids[lists.candidates]))
         answer = ranker.recommend(history, tf.fill(history.shape, ""), candidates, tf.fill(history.shape, 101))
         rows = zip(answer["items"].numpy(), answer["scores"].numpy(), ids[lists.candidates], strict=True)
@@ -41,7 +43,7 @@ def as_stored(ranker: Ranker, news: News) -> Scorer:
 
 def live(data: Path, name: str, seed: int) -> None:
     news = read_set(data, name, "live")
-    test = replace(news, context=news.filter_events(news.seconds < news.seconds.max() - 2 * DAY).lengths)
+    test = news.with_context(news.reads.filter_events(news.clock.seconds < news.clock.seconds.max() - 2 * DAY).lengths)
     rankers = both_models(test.earlier(), seed)
     blank = pa.repeat("", len(news.ids))
     rankers["no text"] = exported(

@@ -27,7 +27,7 @@ def read_set(data: Path, name: str, protocol: str) -> News:
 def exported(train: News, **settings) -> Ranker:
     """Trains as a run does, and gives the model as loaded from its export."""
     started = time.perf_counter()
-    model = tfseq.RARE.learn({"seed": 0, **settings}, train, train.vocabulary, Fit())
+    model = tfseq.RARE.learn({"seed": 0, **settings}, train, train.reads.vocabulary, Fit())
     print(f"  {settings}: {time.perf_counter() - started:.0f} s in all", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         tfseq.export_model(model, folder)
@@ -38,14 +38,14 @@ class ColdNews:
     """A seeded tenth of the target articles, of which no read is left to learn from or to count."""
 
     def __init__(self, held_out: News) -> None:
-        targets = np.unique(held_out.items[held_out.target_events()])
+        targets = np.unique(held_out.reads.items[held_out.reads.target_events()])
         is_cold = np.isin(np.arange(len(held_out.ids)), np.random.default_rng(0).permutation(targets)[::10])
-        is_target = held_out.positions >= held_out.context[held_out.owners]
-        self._first_reads = np.where(is_cold, held_out.born - 1, np.inf)
-        self._counted = held_out.filter_events(~is_cold[held_out.items])
-        news = held_out.filter_events(is_target | ~is_cold[held_out.items])
-        is_judged = is_cold[news.items[news.offsets[1:] - 1]]
-        self._news = replace(news, context=np.where(is_judged, news.context, news.lengths))
+        is_target = held_out.reads.positions >= held_out.reads.context[held_out.reads.owners]
+        self._first_reads = np.where(is_cold, held_out.clock.born - 1, np.inf)
+        self._counted = held_out.with_reads(held_out.reads.filter_events(~is_cold[held_out.reads.items]))
+        news = held_out.with_reads(held_out.reads.filter_events(is_target | ~is_cold[held_out.reads.items]))
+        is_judged = is_cold[news.reads.items[news.reads.offsets[1:] - 1]]
+        self._news = news.with_context(np.where(is_judged, news.reads.context, news.reads.lengths))
         self.train = self._counted.earlier()
 
     def rank(self, rankers: dict[str, Ranker], knows_age: bool, hides_reads: bool = False) -> Ranks:

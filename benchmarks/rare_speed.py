@@ -17,6 +17,7 @@ import tensorflow as tf
 
 import tfseq
 from benchmarks.news_sets import NEWS_SETS, read_set
+from tfseq.data.news import News
 from tfseq.layers.attention import ContextAttention
 from tfseq.layers.recurrent import keras2_hard_sigmoid
 from tfseq.models.rare.negatives import trainable_reads
@@ -60,7 +61,7 @@ def compare(title: str, unit: str, ours: tuple[Callable, float], theirs: tuple[C
     )
 
 
-def measure(news: tfseq.Sessions, recipe: str) -> None:
+def measure(news: News, recipe: str) -> None:
     model = tfseq.RARE(news, recipe=recipe, max_reads=READS, seed=0)
     settings, random, reads = model.settings, np.random.default_rng(0), trainable_reads(news, READS)
     baseline, encoder = pair_model(settings), model.article_encoder
@@ -69,8 +70,8 @@ def measure(news: tfseq.Sessions, recipe: str) -> None:
     ]
 
     def as_pairs(reads: np.ndarray, count: int) -> tuple[list[np.ndarray], np.ndarray]:
-        candidates = np.c_[news.items[reads], random.choice(np.unique(news.items), (len(reads), count - 1))]
-        histories = news.histories(reads, news.positions[reads], settings.history_length)[0]
+        candidates = np.c_[news.reads.items[reads], random.choice(np.unique(news.reads.items), (len(reads), count - 1))]
+        histories = news.histories(reads, news.reads.positions[reads], settings.history_length)[0]
         return [vectors[np.repeat(histories, count, axis=0)], vectors[candidates.ravel()]], candidates
 
     per_read, batches = 1 + settings.negatives, model.batches(news)
@@ -88,7 +89,9 @@ def measure(news: tfseq.Sessions, recipe: str) -> None:
         recommend = tfseq.Recommender.load(folder).ranker.signatures["recommend"]
     asked, ids = random.choice(reads, READERS), np.array(news.ids.to_pylist(), object)
     pairs, candidates = as_pairs(asked, CANDIDATES)
-    histories = [ids[news.items[read - min(news.positions[read], settings.max_history) : read]] for read in asked]
+    histories = [
+        ids[news.reads.items[read - min(news.reads.positions[read], settings.max_history) : read]] for read in asked
+    ]
     request = {"history": list(map("\t".join, histories)), "candidates": list(map("\t".join, ids[candidates]))}
     request |= {"exclude": [""] * READERS, "k": [10] * READERS}
     for size, calls in ((READERS, 10), (1, 256)):

@@ -32,7 +32,10 @@ def asked(counters, history, now, read_seconds=None):
 @given(logs, st.integers(0, 10))
 def test_counters_are_those_of_a_plain_replay(rows, step):
     news, now = made(rows), START + 700 * step
-    reads = [(user, item, time) for user, item, time in zip(news.owners, news.items, news.seconds, strict=True)]
+    reads = [
+        (user, item, time)
+        for user, item, time in zip(news.reads.owners, news.reads.items, news.clock.seconds, strict=True)
+    ]
     known = [read for read in reads if read[2] < now]
 
     def heat(article, decay):
@@ -70,7 +73,7 @@ def test_counters_are_those_of_a_plain_replay(rows, step):
 @given(logs)
 def test_a_version_keeps_what_the_whole_log_says_at_its_end(rows):
     news = made(rows)
-    kept, whole = (asked(Counters(news, only_now), [2, 0], news.now) for only_now in (True, False))
+    kept, whole = (asked(Counters(news, only_now), [2, 0], news.clock.now) for only_now in (True, False))
     np.testing.assert_allclose(kept, whole, rtol=1e-4, atol=1e-7)
 
 

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tfseq.client.calls import Reply, Request
 from tfseq.client.inputs import as_bytes
 from tfseq.client.methods import Methods
+from tfseq.data.news import News
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 from tfseq.evaluation.figures import Evaluation
@@ -38,7 +39,7 @@ class Recommender(Methods):
         recommender._version = int(folder.name) if folder.name.isdecimal() else None
         return recommender
 
-    def evaluate(self, sessions: Sessions, cutoff: int | None = None) -> Evaluation:
+    def evaluate(self, sessions: Sessions | News, cutoff: int | None = None) -> Evaluation:
         """The figures of the protocol that suits `sessions`, beside the cheap baselines'."""
         return measure({"model": self.ranker}, sessions, cutoff, excluding=True).evaluation()
 

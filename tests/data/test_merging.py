@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfseq import read_news
-from tfseq.data.merging import Newest, merged, removed_readers
+from tfseq.data.news.merging import Newest, merged, removed_readers
 from tfseq.data.reading.load import load_log
 from tfseq.data.settings import NewsSettings
 
@@ -31,8 +31,8 @@ def log_of(rows):
     return load_log(table(rows), NewsSettings(), by_reader=True)
 
 
-def histories(news):
-    return sorted("".join(ids) for ids in news.to_lists().to_pylist())
+def histories(reads):
+    return sorted("".join(ids) for ids in reads.to_lists().to_pylist())
 
 
 @settings(max_examples=12)
@@ -41,7 +41,7 @@ def test_a_read_that_both_hold_counts_once(reads, overlap_start):
     stored = [read for read in reads if read[2] <= overlap_start + 1] or reads
     recent = [read for read in reads if read[2] >= overlap_start] or reads
     news, _ = merged(read_news(table(stored), ARTICLES), Newest(None, None, log_of(recent), {}), NewsSettings())
-    found = zip(news.ids.take(news.items).to_pylist(), news.times // 10**6, strict=True)
+    found = zip(news.ids.take(news.reads.items).to_pylist(), news.reads.times // 10**6, strict=True)
     assert Counter(found) == Counter(read[1:] for read in reads)
 
 
@@ -51,9 +51,9 @@ def test_a_reader_whom_the_log_has_lost_is_forgotten_whole(has_clock):
     rows = [(user, item, START * has_clock + step) for user, own in lists.items() for step, item in enumerate(own)]
     news = read_news(table(rows), ARTICLES)
     later = [row for row in rows if row[0] != "gone"] + [("too", "a", START * has_clock + 2)]
-    assert histories(news.take(removed_readers(news, log_of(later)))) == ["abc"]
+    assert histories(news.reads.take(removed_readers(news, log_of(later)))) == ["abc"]
     refreshed, _ = merged(news, Newest(None, None, log_of(later), {}, is_whole_log=True), NewsSettings())
-    assert histories(refreshed) == ["ab", "dea", "f"]
+    assert histories(refreshed.reads) == ["ab", "dea", "f"]
     with_other_ids = log_of([(user, "x" + item, time) for user, item, time in rows])
     assert not removed_readers(news, with_other_ids).any()
 
@@ -64,5 +64,5 @@ def test_a_removed_reader_is_followed_back_to_a_model_that_is_older_than_the_log
     older = read_news(table([row for row in rows if row[2] <= START + 1]), ARTICLES)
     newer = read_news(table([row for row in rows if row[2] >= START + 1]), ARTICLES)
     log = log_of([row for row in rows if row[2] == START + 2 and row[0] != "gone"])
-    removed_later = [newer.take(removed_readers(newer, log))]
-    assert histories(older.take(removed_readers(older, log, removed_later))) == ["ab"]
+    removed_later = [newer.reads.take(removed_readers(newer, log))]
+    assert histories(older.reads.take(removed_readers(older, log, removed_later))) == ["ab"]

@@ -17,11 +17,11 @@ HOUR = 3600
 
 def test_trending_under_the_live_protocol_is_that_of_a_plain_replay(site):
     _, news = read_news(site[0], site[1].drop_columns("published"), live_hours=12).split(0.1)
-    reads = pd.DataFrame({"reader": news.owners, "article": news.items, "time": news.seconds})
+    reads = pd.DataFrame({"reader": news.reads.owners, "article": news.reads.items, "time": news.clock.seconds})
     ranks = []
-    for read in news.target_events():
-        reader, article, time = news.owners[read], news.items[read], news.seconds[read]
-        known, history = reads[reads.time < time], news.items[news.offsets[reader] : read]
+    for read in news.reads.target_events():
+        reader, article, time = news.reads.owners[read], news.reads.items[read], news.clock.seconds[read]
+        known, history = reads[reads.time < time], news.reads.items[news.reads.offsets[reader] : read]
         heat = np.exp((known.time - time) / 1800).groupby(known.article).sum()
         live = heat[known.groupby("article").time.min() >= time - 12 * HOUR].drop(history, errors="ignore")
         if len(history) and article in live.index:
@@ -34,11 +34,11 @@ def test_trending_under_the_live_protocol_is_that_of_a_plain_replay(site):
 
 
 def test_the_papers_rivals_are_100_distinct_articles_that_the_reader_never_reads(news):
-    news, reads = news.validation, news.validation.target_events()[:50]
+    news, reads = news.validation, news.validation.reads.target_events()[:50]
     for read, rivals in zip(
-        reads, sampled_rivals(news, reads, np.unique(news.items), np.random.default_rng(0)), strict=True
+        reads, sampled_rivals(news, reads, np.unique(news.reads.items), np.random.default_rng(0)), strict=True
     ):
-        assert len(set(rivals) - set(news.items[news.owners == news.owners[read]]) - {-1}) == 100
+        assert len(set(rivals) - set(news.reads.items[news.reads.owners == news.reads.owners[read]]) - {-1}) == 100
 
 
 def test_the_collaborative_baselines_find_two_camps_of_readers():
@@ -57,8 +57,8 @@ def test_the_collaborative_baselines_find_two_camps_of_readers():
 
 def test_slices(rare, news):
     evaluation = measure({"model": rare.ranker()}, news.validation).evaluation()
-    judged = news.validation.items[news.validation.judged_reads()]
-    assert evaluation.slices["cold news"].predictions == (~np.isin(judged, news.train.items)).sum()
+    judged = news.validation.reads.items[news.validation.judgeable_reads()]
+    assert evaluation.slices["cold news"].predictions == (~np.isin(judged, news.train.reads.items)).sum()
     cold = evaluation.slices["cold users"].figures
     assert cold["trending"]["mrr"] < cold["model"]["mrr"] != evaluation.figures["model"]["mrr"]
 
@@ -84,7 +84,7 @@ def test_figures_within_lists_agree_with_scikit_learn():
 
 def test_impressions_in_both_formats(rare, news, site, tmp_path):
     reads, ids, random = site[0].to_pandas(), site[1].to_pandas().set_index("article_id"), np.random.default_rng(0)
-    later = reads[reads.timestamp > pd.to_datetime(news.train.now, unit="s")].iloc[:300]
+    later = reads[reads.timestamp > pd.to_datetime(news.train.clock.now, unit="s")].iloc[:300]
     newest = [ids.index[ids.published < time][-30:] for time in later.timestamp]
     shown = [sorted({click, *random.choice(out, 6)}) for click, out in zip(later.article_id, newest, strict=True)]
     lists = pd.DataFrame({"user_id": later.user_id, "impression_time": later.timestamp, "article_ids_inview": shown})
@@ -104,7 +104,9 @@ def test_impressions_in_both_formats(rare, news, site, tmp_path):
     assert ebnerd == mind
     assert mind.predictions == 300
     assert mind.figures["model"]["auc"] > mind.figures["trending"]["auc"] > 0.5
-    without_clock = rank_impressions({}, replace(news.train, times=None), read_impressions(tmp_path / "b.tsv"))
+    without_clock = rank_impressions(
+        {}, news.train.with_reads(replace(news.train.reads, times=None)), read_impressions(tmp_path / "b.tsv")
+    )
     assert without_clock.figures["ItemPop"] == mind.figures["ItemPop"]
     with pytest.raises(InputError, match="before the log ends"):
         rank_impressions(rankers, news.validation, read_impressions(tmp_path / "b.tsv"))

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import keras
 import numpy as np
 import pandas as pd
@@ -9,7 +7,7 @@ import tensorflow as tf
 
 from tfseq import RARE, InputError, Recommender, read_news
 from tfseq.config import Config
-from tfseq.data.merging import Newest
+from tfseq.data.news.merging import Newest
 from tfseq.data.reading.articles import load_articles
 from tfseq.data.settings import NewsSettings
 from tfseq.evaluation.news.lists import Lists
@@ -67,10 +65,10 @@ def test_changing_later_events_leaves_earlier_scores_alone(rare, site):
     ranker, scores = rare.ranker(), []
     for log in logs:
         news = read_news(log, articles, live_hours=48)
-        earlier = np.flatnonzero((news.seconds < cut.timestamp()) & (news.positions > 0))
-        last = earlier[np.lexsort((news.readers[news.owners[earlier]], news.seconds[earlier]))][-50:]
+        earlier = np.flatnonzero((news.clock.seconds < cut.timestamp()) & (news.reads.positions > 0))
+        last = earlier[np.lexsort((news.reads.users[news.reads.owners[earlier]], news.clock.seconds[earlier]))][-50:]
         candidates = np.tile(np.arange(len(news.ids)), (len(last), 1))
-        lists = Lists(news.owners[last], last, news.positions[last], news.seconds[last], candidates)
+        lists = Lists(news.reads.owners[last], last, news.reads.positions[last], news.clock.seconds[last], candidates)
         scores.append(judge_of(news, {"model": ranker}).scores(lists)["model"])
     assert len(np.unique(scores[0])) > 1000
     np.testing.assert_array_equal(scores[0], scores[1])
@@ -79,8 +77,10 @@ def test_changing_later_events_leaves_earlier_scores_alone(rare, site):
 
 def test_a_training_read_is_not_in_its_own_counters(rare, news):
     train = news.train
-    _, first_reads = np.unique(train.items[order := np.argsort(train.seconds, kind="stable")], return_index=True)
-    reads = order[first_reads][train.positions[order[first_reads]] > 0]
+    _, first_reads = np.unique(
+        train.reads.items[order := np.argsort(train.clock.seconds, kind="stable")], return_index=True
+    )
+    reads = order[first_reads][train.reads.positions[order[first_reads]] > 0]
     assert all(not np.nansum(batch.counters[:, 0, 1]) for batch, _ in rare.batches(train, reads))
 
 
@@ -114,7 +114,7 @@ def test_the_original_learns_from_the_users_vectors_and_its_export_scores_as_its
     train, validation = read_news(*site, vectors, protocol="paper").split()
     model = quickly_trained(train, 12, recipe="original", history_length=4, units=16, tower_units=[32], batch_size=32)
     recommender = Recommender(model)
-    assert recommender.evaluate(replace(validation, context=validation.lengths // 2)).figures["model"]["hr"] > 0.17
+    assert recommender.evaluate(validation.with_context(validation.reads.lengths // 2)).figures["model"]["hr"] > 0.17
 
     ids, known = train.ids.to_pylist(), train.articles.vectors
     answer = recommender.recommend(ids[:2], candidates=ids[30:90:20])

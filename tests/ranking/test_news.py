@@ -27,7 +27,7 @@ def recommender(rare_exported):
 @pytest.fixture(scope="module")
 def by_age(news):
     """The ids of articles that are out, newest first, and their hours."""
-    hours = (news.train.now - news.train.articles.published) / HOUR
+    hours = (news.train.clock.now - news.train.articles.published) / HOUR
     order = np.argsort(hours)[np.sort(hours) > 0]
     return news.train.ids.take(order).to_pylist(), hours[order]
 
@@ -50,7 +50,7 @@ def test_default_candidates_are_the_unread_live_articles_and_named_ones_may_have
 
 def test_an_empty_history_gets_the_trending_articles(recommender, news):
     train = news.train
-    heat = np.bincount(train.items, np.exp((train.seconds - train.now) / 1800))
+    heat = np.bincount(train.reads.items, np.exp((train.clock.seconds - train.clock.now) / 1800))
     assert recommender.recommend([], k=5).items == train.ids.take(np.argsort(-heat)[:5]).to_pylist()
 
 
@@ -75,7 +75,7 @@ def test_the_callers_counters_give_the_versions_scores_if_they_are_the_same(serv
     train, history, names = news.train, by_age[0][3:5], by_age[0][5:25]
     own, candidates = ([train.ids.to_pylist().index(name) for name in part] for part in (history, names))
     window = np.array([[-1] * (WINDOW - 2) + own], np.int32)
-    counters = Counters(train)(window, np.array([candidates], np.int32), np.array([train.now]))[0].numpy()
+    counters = Counters(train)(window, np.array([candidates], np.int32), np.array([train.clock.now]))[0].numpy()
     ages, reads = ("\t".join(map(str, counters[:, column])) for column in range(len(BASIC)))
     lists = {"history": history, "candidates": names}
     request = {name: ["\t".join(ids)] for name, ids in lists.items()}

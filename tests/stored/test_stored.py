@@ -10,7 +10,7 @@ import pytest
 
 from tfseq import RARE, GRU4Rec, Recommender
 from tfseq.config import load_config
-from tfseq.data.merging import Newest
+from tfseq.data.news.merging import Newest
 from tfseq.workflows.refresh import Blocking, refresh
 
 V1, V2 = (Path(__file__).parent / name for name in ("v1", "v2"))

@@ -46,7 +46,7 @@ def files_with_hashes(run):
 
 
 def read_times(keras_file):
-    return set(stored_news(keras_file).times.astype("datetime64[us]").astype("datetime64[s]").astype(str))
+    return set(stored_news(keras_file).reads.times.astype("datetime64[us]").astype("datetime64[s]").astype(str))
 
 
 def output_weights(keras_file):

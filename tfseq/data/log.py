@@ -3,7 +3,7 @@
 import hashlib
 import math
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -71,15 +71,31 @@ class Summary:
         ]
 
 
-class Split(NamedTuple):
-    train: Sessions
-    validation: Sessions
+class HasSessions(Protocol):
+    """What a model learns from and is judged on: `Sessions` or `News`."""
+
+    @property
+    def target_count(self) -> int: ...
+
+    def as_sessions(self) -> Sessions: ...
+
+
+Part = TypeVar("Part", bound=HasSessions)
+
+
+class Split(NamedTuple, Generic[Part]):
+    train: Part
+    validation: Part
+
+    def all_sessions(self) -> Sessions:
+        """Those of train, then those of validation."""
+        return self.train.as_sessions().followed_by(self.validation.as_sessions())
 
     def digest(self) -> str:
         """Equal for splits with the same clicks, however their ids are numbered."""
-        vocabulary = self.train.followed_by(self.validation).vocabulary
+        vocabulary = self.all_sessions().vocabulary
         digest = hashlib.sha256(vocabulary.digest.encode())
-        for sessions in self:
+        for sessions in (self.train.as_sessions(), self.validation.as_sessions()):
             for array in (sessions.indexed_by(vocabulary).items, sessions.lengths, sessions.context):
                 digest.update(array.astype(np.int32).data)
         return digest.hexdigest()
@@ -87,17 +103,29 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Log:
-    all_sessions: Sessions  # those of a single click too
+    """What `tfseq.read_log` gives."""
+
+    all_sessions: Sessions  # those of a single click too; they always have times
     names: pa.Array  # [sessions] the session's id, or its user's
-    times: np.ndarray  # [events] microseconds
     summary: Summary
+
+    @property
+    def times(self) -> np.ndarray:
+        """[events] microseconds."""
+        assert self.all_sessions.times is not None
+        return self.all_sessions.times
+
+    @property
+    def has_global_time(self) -> bool:
+        """Whether the times of different sessions can be compared."""
+        return self.summary.time_kind != "order within a session"
 
     @property
     def sessions(self) -> Sessions:
         """The sessions that have a next click to predict."""
         return _with_targets(self.all_sessions)
 
-    def split(self, share: float = 0.1, max_targets: int | None = None, after: int | None = None) -> Split:
+    def split(self, share: float = 0.1, max_targets: int | None = None, after: int | None = None) -> Split[Sessions]:
         """Holds out about the newest `share` of the next clicks, by one global time.
 
         A session that runs across that time gives its earlier clicks to train, and keeps them in
@@ -106,7 +134,7 @@ class Log:
         """
         check_share(share)
         sessions = self.all_sessions
-        if self.summary.time_kind == "order within a session":
+        if not self.has_global_time:
             held_counts = np.ceil(share * (sessions.lengths - 1)).astype(int) * (sessions.lengths > 2)
             is_held = sessions.positions >= np.repeat(sessions.lengths - held_counts, sessions.lengths)
         else:
@@ -134,7 +162,7 @@ class Log:
         kept = replace(kept, context=np.minimum(kept.lengths, 1))
         count = self.summary.dropped.get(reason, 0) + int((~is_kept).sum())
         summary = replace(self.summary, dropped=self.summary.dropped | {reason: count})
-        return Log(kept.take(kept.lengths > 0), self.names.filter(kept.lengths > 0), self.times[is_kept], summary)
+        return Log(kept.without_empty(), self.names.filter(kept.lengths > 0), summary)
 
     def oldest_first(self, hides_names: bool) -> "Log":
         """With the sessions in the order of their first events.
@@ -155,8 +183,7 @@ class Log:
         return int(np.count_nonzero(starts[1:] == starts[:-1])) > _MOST_TIED_STARTS * len(starts)
 
     def _take(self, order: np.ndarray) -> "Log":
-        times = self.times[self.all_sessions.events_of(order)]
-        return Log(self.all_sessions.take(order), self.names.take(order), times, self.summary)
+        return Log(self.all_sessions.take(order), self.names.take(order), self.summary)
 
     def digest(self) -> str:
         """Equal for logs with the same sessions at the same times."""

@@ -1,16 +1,21 @@
-"""Sessions in memory, as flat arrays."""
+"""The event log in memory: sessions, as flat arrays with a name each."""
 
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfseq.data.vocabulary import UNKNOWN, Vocabulary
+from tfseq.data.times import FIRST_CLOCK_TIME
+from tfseq.data.vocabulary import UNKNOWN, Vocabulary, indices_in
+
+# The fields of `Sessions` that have a value for each event, and for each session. All operations carry these along.
+EVENT_COLUMNS = ("items", "times", "types")
+SESSION_COLUMNS = ("lengths", "context", "users")
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
@@ -46,13 +51,17 @@ class Sessions:
     """Sessions, oldest first, each with its clicks in order.
 
     A session opens with `context` clicks that are history only. Each later click is a target:
-    one to be predicted from those before it.
+    one to be predicted from those before it. A column that the source lacks is None.
     """
 
     ids: pa.Array  # raw item ids
     items: np.ndarray  # [events] indices into `ids`, or UNKNOWN
     lengths: np.ndarray  # [sessions]
     context: np.ndarray  # [sessions]
+    times: np.ndarray | None = None  # [events] int64 microseconds; see `has_clock`
+    types: np.ndarray | None = None  # [events] indices into `type_names`
+    type_names: tuple[str, ...] = ()
+    users: np.ndarray | None = None  # [sessions] int64, equal for the sessions of one person. Never store them
 
     @classmethod
     def from_lists(cls, sessions: Iterable[Iterable[str]]) -> Self:
@@ -70,14 +79,24 @@ class Sessions:
         return cls(encoded.dictionary.cast(pa.string()), encoded.indices.to_numpy(), lengths, context)
 
     def __repr__(self) -> str:
-        # Keras shows this when it is given sessions to fit on.
+        # Keras shows this when it is given sessions in place of batches.
         return f"<{len(self):,} sessions, {len(self.items):,} clicks; fit and evaluate take model.batches(sessions)>"
 
     def __len__(self) -> int:
         return len(self.lengths)
 
+    def as_sessions(self) -> "Sessions":
+        """The clicks, without any catalogue. `News` answers this too."""
+        return self
+
+    @cached_property
+    def has_clock(self) -> bool:
+        """Whether its times are real dates. Other times give order only, and perhaps only within a session."""
+        return self.times is not None and bool(self.times.max(initial=0) >= FIRST_CLOCK_TIME)
+
     @cached_property
     def offsets(self) -> np.ndarray:
+        """[sessions + 1] the place of each one's first event, then the number of events."""
         return offsets_of(self.lengths)
 
     @cached_property
@@ -119,14 +138,25 @@ class Sessions:
 
     def indexed_by(self, vocabulary: Vocabulary) -> Self:
         """The same sessions, with `items` as indices into `vocabulary`."""
+        return self.indexed_by_ids(vocabulary.ids)
+
+    def indexed_by_ids(self, ids: pa.Array) -> Self:
+        """The same sessions, with `items` as indices into these distinct `ids`. Any other item becomes UNKNOWN."""
         # The extra last entry is the one that UNKNOWN looks up.
-        translation = np.append(vocabulary.indices(self.ids), np.int32(UNKNOWN))
-        return replace(self, ids=vocabulary.ids, items=translation[self.items])
+        translation = np.append(indices_in(ids, self.ids), np.int32(UNKNOWN))
+        return replace(self, ids=ids, items=translation[self.items])
 
     def take(self, sessions: np.ndarray) -> Self:
         """The sessions at these places, or where this mask is true."""
-        items = self.items[self.events_of(sessions)]
-        return replace(self, items=items, lengths=self.lengths[sessions], context=self.context[sessions])
+        of_events = self._rows_of(EVENT_COLUMNS, self.events_of(sessions))
+        return replace(self, **of_events, **self._rows_of(SESSION_COLUMNS, sessions))
+
+    def columns(self, names: Iterable[str]) -> dict[str, np.ndarray]:
+        """Those of the named columns that are there."""
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def _rows_of(self, names: Iterable[str], rows: np.ndarray) -> dict[str, Any]:
+        return {name: values[rows] for name, values in self.columns(names).items()}
 
     def events_of(self, sessions: np.ndarray) -> np.ndarray:
         """The places in `items` of the events of these sessions, in the order that `take` gives them."""
@@ -158,20 +188,37 @@ class Sessions:
         kept_before = offsets_of(keep)
         starts = kept_before[self.offsets]
         context = kept_before[self.offsets[:-1] + self.context] - starts[:-1]
-        return replace(self, items=self.items[keep], lengths=np.diff(starts), context=context)
+        return replace(self, **self._rows_of(EVENT_COLUMNS, keep), lengths=np.diff(starts), context=context)
+
+    def without_empty(self) -> Self:
+        return self.take(self.lengths > 0)
 
     def newest_events(self, keep: np.ndarray, limit: int) -> Self:
         """The last `limit` of the events where `keep` is true, without the sessions that are left empty."""
-        kept = self.filter_events(keep & (np.arange(len(keep)) >= np.flatnonzero(keep)[-limit:].min(initial=len(keep))))
-        return kept.take(kept.lengths > 0)
+        first = np.flatnonzero(keep)[-limit:].min(initial=len(keep))
+        return self.filter_events(keep & (np.arange(len(keep)) >= first)).without_empty()
 
     def followed_by(self, later: "Sessions") -> "Sessions":
-        """These sessions, then `later`."""
-        ids = pa.concat_arrays([self.ids, later.ids]).dictionary_encode()
-        translation = np.append(ids.indices.to_numpy()[len(self.ids) :], np.int32(UNKNOWN))
-        return Sessions(
-            ids=ids.dictionary,
-            items=np.concatenate([self.items, translation[later.items]]),
-            lengths=np.concatenate([self.lengths, later.lengths]),
-            context=np.concatenate([self.context, later.context]),
+        """These sessions, then `later`. Items and types are matched by name. A column that either lacks is lost."""
+        ids = pc.unique(pa.concat_arrays([self.ids, later.ids]))
+        type_names = tuple(dict.fromkeys(self.type_names + later.type_names))
+        later = later.indexed_by_ids(ids)
+        if later.types is not None:
+            translation = np.array([type_names.index(name) for name in later.type_names], later.types.dtype)
+            later = replace(later, types=translation[later.types])
+        own = self.columns(EVENT_COLUMNS + SESSION_COLUMNS)
+        joined: dict[str, Any] = {name: np.append(own[name], values) for name, values in later.columns(own).items()}
+        return Sessions(ids, **joined, type_names=type_names if "types" in joined else ())
+
+    def joined_by_user(self) -> Self:
+        """One session for each user: all of theirs, end to end, with the sum of their contexts."""
+        assert self.users is not None
+        # Numbered as they first appear: in the order of their hashes, a place would tell who the user is.
+        numbered = pa.array(self.users).dictionary_encode()
+        numbers = numbered.indices.to_numpy()
+        return replace(
+            self.take(np.argsort(numbers, kind="stable")),
+            lengths=np.bincount(numbers, self.lengths).astype(np.int64),
+            context=np.bincount(numbers, self.context).astype(np.int64),
+            users=numbered.dictionary.to_numpy(),
         )

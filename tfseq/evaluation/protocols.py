@@ -17,7 +17,7 @@ from tfseq.training import metrics
 
 def measure(
     rankers: Mapping[str, Ranker],
-    unseen: Sessions,
+    unseen: Sessions | News,
     cutoff: int | None = None,
     max_reads: int | None = None,
     baselines_from: Sessions | None = None,

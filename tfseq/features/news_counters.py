@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfseq.data.articles import MAX_ARTICLES
-from tfseq.data.news import HOUR, News
+from tfseq.data.catalogue import MAX_ARTICLES
+from tfseq.data.news import News
+from tfseq.data.news.clock import HOUR
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.variables import growing
 
@@ -119,9 +120,9 @@ def _running_sums(added: np.ndarray, is_first: np.ndarray, fades: np.ndarray) ->
 
 def _pairs(news: News, reads: np.ndarray) -> Iterator[_Events]:
     """Each of `reads` with those of them that its reader made just before and after. In parts, to spare memory."""
-    items, steps = news.items.astype(np.int64), np.array([*range(-WINDOW, 0), *range(1, WINDOW + 1)])
+    items, steps = news.reads.items.astype(np.int64), np.array([*range(-WINDOW, 0), *range(1, WINDOW + 1)])
     readers = np.full(len(items) + WINDOW, UNKNOWN)
-    readers[reads] = news.owners[reads]
+    readers[reads] = news.reads.owners[reads]
     reads = reads[np.argsort(items[reads], kind="stable")]
     edges = np.unique(np.searchsorted(items[reads], items[reads[::_READS_PER_PART]]))
     for part in np.split(reads, edges[1:]):
@@ -129,7 +130,7 @@ def _pairs(news: News, reads: np.ndarray) -> Iterator[_Events]:
         own, step = part[rows], steps[columns]
         closeness = 1 / np.abs(step)
         weights = [step == 1, step > 0, step < 0, (step > 0) * closeness, closeness]
-        seconds = np.maximum(news.seconds[own], news.seconds[own + step])
+        seconds = np.maximum(news.clock.seconds[own], news.clock.seconds[own + step])
         yield _Events(items[own] * _KEY_BASE + items[own + step], seconds, weights)
 
 
@@ -137,17 +138,17 @@ class Counters(tf.Module):
     """Counts the newest `limit` reads.
 
     Args:
-        only_now: keep just what is needed to ask at `news.now`, as a served version does.
+        only_now: keep just what is needed to ask at `news.clock.now`, as a served version does.
     """
 
     def __init__(self, news: News, only_now: bool = False, limit: int = COUNTED_READS) -> None:
         super().__init__()
-        items, seconds = news.items.astype(np.int64), news.seconds
+        items, seconds = news.reads.items.astype(np.int64), news.clock.seconds
         reads = np.flatnonzero(seconds >= np.sort(seconds)[-limit:][0])
         moments = np.array([seconds.max()]) if only_now else np.unique(seconds[reads])
         ones = np.ones(len(reads))
         # The first entry is for UNKNOWN. No number is infinite, so that a check of the export can tell a broken one.
-        self.born = growing(np.nan_to_num(np.append(np.inf, news.born), posinf=-MAX_AGE))
+        self.born = growing(np.nan_to_num(np.append(np.inf, news.clock.born), posinf=-MAX_AGE))
         self.reads = _Tally([_Events(items[reads], seconds[reads], [ones] * len(READ_DECAYS))], READ_DECAYS, moments)
         self.site = _Tally([_Events(0 * reads, seconds[reads], [ones])], [TRENDING_SECONDS], moments)
         self.pairs = _Tally(_pairs(news, reads), list(_PAIR_DECAYS.values()), moments)

@@ -9,7 +9,6 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfseq.data.log import Split
-from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
 from tfseq.ops import devices
@@ -31,8 +30,11 @@ class Model(keras.Model):
         super().__init__(**kwargs)
 
     @classmethod
-    def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
-        """A new model that has learnt from `train`, whose items are `items`."""
+    def learn(cls, settings: dict[str, Any], train: Any, items: Vocabulary, fit: Fit) -> Self:
+        """A new model that has learnt from `train`, whose items are `items`.
+
+        `train` is `News` if the model's settings have `reads_news`, and otherwise `Sessions`.
+        """
         raise NotImplementedError
 
     def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
@@ -43,7 +45,7 @@ class Model(keras.Model):
         """`items`, and any others that it has weights for."""
         return items
 
-    def informed_of(self, sessions: Sessions) -> Self:
+    def informed_of(self, sessions: Any) -> Self:
         """Takes in what it needs to rank the items of `sessions` without training, such as new articles."""
         return self
 

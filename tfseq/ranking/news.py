@@ -67,21 +67,22 @@ class NewsModel(Protocol):
 
 
 class NewsRanker(Ranker):
-    """Answers as of `news.now`. Its default candidates are the articles that are live then."""
+    """Answers as of `news.clock.now`. Its default candidates are the articles that are live then."""
 
     def __init__(self, model: NewsModel, news: News) -> None:
-        is_live = news.is_live_now()
+        news.clock.check_some_are_live()
+        is_live = news.clock.is_live_now()
         # The live articles come first, and those that are not yet published last.
-        news = news.about(news.articles.take(np.lexsort((news.is_withheld, ~is_live))))
+        news = news.with_articles(news.articles.take(np.lexsort((news.clock.is_withheld, ~is_live))))
         counters, everything = Counters(news, only_now=True), tf.range(len(news.articles), dtype=tf.int64)[None]
-        reads = counters.reads.before(everything, tf.constant([news.now], tf.float64))[0].numpy()
+        reads = counters.reads.before(everything, tf.constant([news.clock.now], tf.float64))[0].numpy()
         trending, ever = reads[:, 0], reads[:, -1]
         # All reads ever order the articles that nobody is reading now.
         popularity = np.log(_LEAST_READS + (trending + 1e-6 * ever if news.has_clock else ever))
         shortlist = None if model.is_a_product else MAX_K
         super().__init__(news.ids, popularity, model.max_history, int(is_live.sum()), False, shortlist, self._cosines)
 
-        self.published_count = tf.Variable(int((~news.is_withheld).sum()), trainable=False)
+        self.published_count = tf.Variable(int((~news.clock.is_withheld).sum()), trainable=False)
         encoder = model.article_encoder
         vectors = encoder.encode(encoder.content(news.articles))
         towers = model.article_vectors(vectors)
@@ -90,12 +91,12 @@ class NewsRanker(Ranker):
         self.shelf_towers = growing(tf.transpose(pad_columns(tf.transpose(towers[: self.shelf_size]))))
         self.counters = counters if model.uses_counters else None
         if self.counters is not None:
-            ages = counters.ages(tf.cast(everything, tf.int32), tf.constant([news.now], tf.float64))[0]
+            ages = counters.ages(tf.cast(everything, tf.int32), tf.constant([news.clock.now], tf.float64))[0]
             self.priors = growing(self._priors(model, np.c_[ages, trending][: int(is_live.sum())]))
         self.tokenizer = encoder.subwords.tokenizer if encoder.reads_text_in_graph and encoder.subwords else None
         self.categories = tf.Variable(["", *encoder.categories], trainable=False)
-        self.now = tf.Variable(news.now, trainable=False, dtype=tf.float64)
-        self._date, self._model = news.date(), lambda: model
+        self.now = tf.Variable(news.clock.now, trainable=False, dtype=tf.float64)
+        self._date, self._model = news.clock.date(), lambda: model
         # Traced once, however many signatures call them.
         self._read_vectors = tf.function(lambda *arguments: model.read(*arguments), autograph=False)
         self._score_known = tf.function(self._score_known_lists, autograph=False, reduce_retracing=True)

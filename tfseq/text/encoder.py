@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
-from tfseq.data.articles import Articles
+from tfseq.data.catalogue import Catalogue
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.ops.bags import bag_sums
@@ -61,7 +61,7 @@ class ArticleEncoder(keras.layers.Layer):
         return self.embeddings is not None
 
     @classmethod
-    def learn(cls, articles: Articles, settings: RARESettings, seed: int) -> tuple[Self, Articles]:
+    def learn(cls, articles: Catalogue, settings: RARESettings, seed: int) -> tuple[Self, Catalogue]:
         """An encoder for these articles, and the articles with any vectors that it takes."""
         counts = pc.value_counts(articles.categories.filter(pc.not_equal(articles.categories, "")))
         commonest = counts.take(pc.sort_indices(counts, [("counts", "descending"), ("values", "ascending")]))
@@ -75,7 +75,7 @@ class ArticleEncoder(keras.layers.Layer):
             encoder.embeddings.assign(0.2 * start / (start.std() + 1e-12))
         return encoder, encoder.completed(articles, articles)
 
-    def completed(self, articles: Articles, known: Articles) -> Articles:
+    def completed(self, articles: Catalogue, known: Catalogue) -> Catalogue:
         """`articles` with the vectors that this encoder takes. Those of the `known` articles are not made again."""
         if self.embeddings is not None:
             return replace(articles, vectors=None)
@@ -94,7 +94,7 @@ class ArticleEncoder(keras.layers.Layer):
             vectors = np.where(articles.vectors.any(axis=1, keepdims=True), articles.vectors, vectors)
         return replace(articles, vectors=vectors)
 
-    def content(self, articles: Articles) -> Content:
+    def content(self, articles: Catalogue) -> Content:
         categories = 1 + indices_in(pa.array(self.categories, pa.string()), articles.categories)
         if self.subwords and self.embeddings is not None:
             return self.content_of_text(articles.texts, tf.constant(categories))

@@ -15,6 +15,7 @@ from tfx.types import artifact_utils
 from tfx.types import standard_artifacts as artifacts
 
 from tfseq.config import Config
+from tfseq.data.news import News
 from tfseq.data.sessions import Sessions
 from tfseq.evaluation import gate
 from tfseq.support import remote
@@ -51,7 +52,7 @@ def ExampleGen(
         splits[records.TEST] = prepared.test
     examples.split_names = artifact_utils.encode_split_names(list(splits))
     for name, sessions in splits.items():
-        records.write_split(sessions, name, artifact_utils.get_split_uri([examples], name))
+        records.write_split(sessions.as_sessions(), name, artifact_utils.get_split_uri([examples], name))
     _write(examples, "facts.json", _FACTS, prepared.facts)
 
 
@@ -134,5 +135,5 @@ def _read(artifact: Any, name: str, kind: pydantic.TypeAdapter) -> Any:
     return kind.validate_json(tf.io.read_file(f"{artifact.uri}/{name}").numpy())
 
 
-def _sessions(examples: artifacts.Examples, split: str, config: Config) -> Sessions:
+def _sessions(examples: artifacts.Examples, split: str, config: Config) -> Sessions | News:
     return records.read_sessions([f"{artifact_utils.get_split_uri([examples], split)}/*"], config)

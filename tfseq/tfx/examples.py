@@ -1,6 +1,7 @@
 """Sessions as `tf.train.Example` records, one a session; and outcomes, for the Evaluator."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import tensorflow as tf
 from tfseq.config import Config
 from tfseq.data.news import News
 from tfseq.data.reading.news import load_catalogue
-from tfseq.data.sessions import Sessions, offsets_of, ranges
+from tfseq.data.sessions import Sessions
 from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks
 from tfseq.workflows.steps.inputs import news_settings
@@ -21,7 +22,7 @@ ITEMS = "items"
 PREDICTIONS = "predictions"  # how many of the last items are targets
 PLACE = "place"  # in time order, which Beam does not keep
 IS_TRAIN = "is_train"
-TIMES = "times"  # of news
+TIMES = "times"
 OUTCOMES = ("recall", "mrr", "ndcg", "lift")
 PLAN = pydantic.TypeAdapter(Plan)
 
@@ -49,12 +50,12 @@ def _serialize(sessions: Sessions, is_train: bool, first_place: int) -> Iterator
     lists = sessions.to_lists().cast(pa.large_list(pa.binary())).to_pylist()
     for row, (ids, given) in enumerate(zip(lists, sessions.context.tolist(), strict=True)):
         items[:], predictions[:], place[:] = ids, [len(ids) - given], [first_place + row]
-        if isinstance(sessions, News) and sessions.times is not None:
+        if sessions.times is not None:
             features[TIMES].int64_list.value[:] = sessions.times[slice(*sessions.offsets[row : row + 2])]
         yield example.SerializeToString()
 
 
-def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None = None) -> Sessions:
+def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None = None) -> Sessions | News:
     """From ExampleGen's files; or from Transform's, whose items are indices into `ids`."""
     names = {ITEMS: tf.string if ids is None else tf.int64} | dict.fromkeys((PREDICTIONS, PLACE, TIMES), tf.int64)
     features = {name: tf.io.RaggedFeature(kind) for name, kind in names.items()}
@@ -62,16 +63,15 @@ def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None 
     parsed = (tf.io.parse_example(batch, features) for batch in records)
     parts = [(part[ITEMS].row_lengths(), *(part[name].values for name in names)) for part in parsed]
     lengths, items, predictions, places, times = (np.concatenate(part) for part in zip(*parts, strict=True))
-    order = np.argsort(places)
     if ids is None:
-        sessions = Sessions.from_clicks(pa.array(items, pa.string()), lengths, lengths - predictions).take(order)
+        sessions = Sessions.from_clicks(pa.array(items, pa.string()), lengths, lengths - predictions)
     else:
-        sessions = Sessions(ids, items.astype(np.int32), lengths, lengths - predictions).take(order)
+        sessions = Sessions(ids, items.astype(np.int32), lengths, lengths - predictions)
+    sessions = replace(sessions, times=times if len(times) else None).take(np.argsort(places))
     if not config.model.reads_news:
         return sessions
     articles, _ = load_catalogue(config.data.articles, config.data.vectors, config.data)
-    in_order = times[ranges(offsets_of(lengths)[order], lengths[order])] if len(times) else None
-    return News.of(sessions, np.arange(len(sessions)), in_order, articles, news_settings(config))
+    return News.of(replace(sessions, users=np.arange(len(sessions))), articles, news_settings(config))
 
 
 def write_outcomes(ranks: Ranks, folder: str) -> None:

@@ -41,7 +41,7 @@ def run_fn(arguments: FnArgs) -> None:
         *(examples.read_sessions(files, config, all_ids) for files in (arguments.train_files, arguments.eval_files))
     )
     plan = examples.PLAN.validate_python(arguments.hyperparameters)
-    items = _counted(train_ids, split.train), _counted(all_ids, split.train.followed_by(split.validation))
+    items = _counted(train_ids, split.train.as_sessions()), _counted(all_ids, split.all_sessions())
     with opened(config) as settings, remote.mirrored(remote.located(arguments.serving_model_dir).parent) as model:
         copy_folder(fit_candidate(settings, plan, split, *items).folder, model)
 

@@ -21,10 +21,10 @@ def compare(config: Config, prepared: Prepared, served: Path, cutoff: int | None
     train, validation = prepared.split
     if prepared.test is not None:
         logger.info("Version %s, on the test sessions", served.name)
-        model, seen, unseen = served, train.followed_by(validation), prepared.test
+        model, seen, unseen = served, prepared.split.all_sessions(), prepared.test
     elif prepared.plan.is_live_log:
         logger.info("Version %s before it learnt from the newest clicks, on those clicks", served.name)
-        model, seen, unseen = Run(config.output).judged(served.name), train, validation
+        model, seen, unseen = Run(config.output).judged(served.name), train.as_sessions(), validation
     else:
         raise InputError(
             f"{config.data.events}: the log or its settings have changed since version {served.name} was trained, "

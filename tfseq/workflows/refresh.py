@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfseq.config import Config
-from tfseq.data.merging import Newest
+from tfseq.data.news.merging import Newest
 from tfseq.data.reading.id_lists import refuse_whole_rows
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.evaluation import gate

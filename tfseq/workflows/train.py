@@ -16,8 +16,8 @@ def train(config: Config, prepared: Prepared) -> Outcome:
     stopwatch.start("screen")
     screen(config, prepared)
     stopwatch.start("train")
-    all_items = split.train.followed_by(split.validation).vocabulary
-    candidate = fit_candidate(config, plan, split, split.train.vocabulary, all_items)
+    all_items = split.all_sessions().vocabulary
+    candidate = fit_candidate(config, plan, split, split.train.as_sessions().vocabulary, all_items)
 
     logger.info("Evaluating")
     stopwatch.start("review")

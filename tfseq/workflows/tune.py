@@ -58,7 +58,9 @@ def tune(config: Config, split: Split, fixed: set[str], deadline: float, most_tr
             for name, (low, high) in space.items()
         }
         fit = _WatchedFit(trial, held if isinstance(held, News) else held.divided(_WATCHED_CLICKS)[1], deadline)
-        model = MODELS[config.model.type].learn(config.model.seeded() | chosen, train, train.vocabulary, fit)
+        model = MODELS[config.model.type].learn(
+            config.model.seeded() | chosen, train, train.as_sessions().vocabulary, fit
+        )
         rankers = {"model": model.informed_of(held).ranker()}
         return measure(rankers, held, max_reads=MAX_VALIDATION_READS).evaluation().figures["model"]["mrr"]
 

@@ -1,4 +1,4 @@
-"""From a file or dataframe of articles to `Articles`."""
+"""From a file or dataframe of articles to `Catalogue`."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from tfseq.data.articles import MAX_ARTICLES, MAX_TEXT_CHARACTERS, Articles
+from tfseq.data.catalogue import MAX_ARTICLES, MAX_TEXT_CHARACTERS, Catalogue
 from tfseq.data.reading import days, ids, tables, times
 from tfseq.data.reading.columns import article_likeness, choose_article_columns, named_in
 from tfseq.data.reading.tables import Table
@@ -16,7 +16,7 @@ from tfseq.data.times import FIRST_CLOCK_TIME, MICROSECONDS
 from tfseq.errors import InputError
 
 
-def load_articles(source: Any, settings: NewsSettings) -> tuple[Articles, dict[str, int]]:
+def load_articles(source: Any, settings: NewsSettings) -> tuple[Catalogue, dict[str, int]]:
     """The articles of a file, folder, glob or dataframe, and how many rows were dropped for what reason."""
     name = tables.name_of(source)
     files: list[Table] = []
@@ -64,7 +64,7 @@ def load_articles(source: Any, settings: NewsSettings) -> tuple[Articles, dict[s
         ).to_arrow_table()
     columns = {role: column for file in files for role, column in file.names.items()}
     unused = {column: None for file in files for column in file.fields if column not in file.names.values()}
-    return replace(Articles.from_table(table), columns=columns, unused_columns=tuple(unused)), dropped
+    return replace(Catalogue.from_table(table), columns=columns, unused_columns=tuple(unused)), dropped
 
 
 def _count_dropped(

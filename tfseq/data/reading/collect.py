@@ -15,9 +15,8 @@ _MOST_TIES = 0.1
 
 
 class Clicks(NamedTuple):
-    sessions: Sessions
+    sessions: Sessions  # with times
     names: pa.Array  # [sessions] the session's id, or its user's
-    times: np.ndarray  # [events] microseconds
 
 
 def in_whole_keys(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -37,16 +36,16 @@ def collect(parts: Iterable[pa.Table], has_sequence: bool) -> Clicks:
     names, items, *arrays = zip(*map(_compact, parts), strict=True)
     lengths, times, types, is_copy = map(np.concatenate, arrays)
     encoded = pa.chunked_array(items).combine_chunks()
-    sessions = Sessions(encoded.dictionary, encoded.indices.to_numpy(), lengths, np.ones_like(lengths))
+    sessions = Sessions(encoded.dictionary, encoded.indices.to_numpy(), lengths, np.ones_like(lengths), times)
     del items, arrays
     if is_copy.any():
-        distinct, own_times = sessions.filter_events(~is_copy), times[~is_copy]
-        ties = np.delete(np.diff(own_times) == 0, distinct.offsets[1:-1] - 1)
+        distinct = sessions.filter_events(~is_copy)
+        ties = np.delete(np.diff(times[~is_copy]) == 0, distinct.offsets[1:-1] - 1)
         if not has_sequence and ties.sum() > _MOST_TIES * len(ties):
             is_kept = ~is_copy_in_coarse_log(sessions, times, types if len(types) else None)
-            distinct, own_times = sessions.filter_events(is_kept), times[is_kept]
-        sessions, times = distinct, own_times
-    return Clicks(sessions, pa.concat_arrays(names), times)
+            distinct = sessions.filter_events(is_kept)
+        sessions = distinct
+    return Clicks(sessions, pa.concat_arrays(names))
 
 
 def _compact(rows: pa.Table) -> tuple[pa.Array, pa.DictionaryArray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -45,7 +45,9 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
     """With `by_reader`, all of a user's events are one session."""
     with read_events(source, settings, excluded, by_reader) as events:
         parts, counts, dropped, has_clock, is_cut = _ordered(events, settings, by_reader)
-        sessions, names, times = collect(parts, "order" in events.columns)
+        sessions, names = collect(parts, "order" in events.columns)
+    times = sessions.times
+    assert times is not None
     dropped["duplicate"] = counts["events"] + events.malformed_rows - sum(dropped.values()) - len(times)
     dropped["single_click_session"] = int((sessions.lengths == 1).sum())
     starts = times[sessions.offsets[:-1]]
@@ -75,7 +77,7 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         top_items=sessions.ids.take(np.argsort(-np.bincount(sessions.items), kind="stable")[:3]).to_pylist(),
         notes=notes,
     )
-    log = _without_robots(Log(sessions, names, times, summary), settings.max_session_clicks)
+    log = _without_robots(Log(sessions, names, summary), settings.max_session_clicks)
     log = log.where(is_in_bulk(log.times), "stray_time")
     has_users = counts["by_user"] > 0 or "user" in events.columns
     return _with_time_range(log).oldest_first(hides_names=by_reader or has_users)
@@ -85,7 +87,7 @@ def stream_histories(source: Any, settings: LogSettings, by_reader: bool) -> Ite
     """The name and the clicks of each session, or of each user's newest, in parts."""
     with read_events(source, settings, (), by_reader) as events:
         for part in _ordered(events, settings, by_reader).parts:
-            sessions, names, _ = collect([part], "order" in events.columns)
+            sessions, names = collect([part], "order" in events.columns)
             numbered = pa.table({"name": names, "place": np.arange(len(names))})
             newest = np.sort(numbered.group_by("name").aggregate([("place", "max")])["place_max"].to_numpy())
             yield names.take(newest), sessions.take(newest)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tfseq.data.articles import Articles
+from tfseq.data.catalogue import Catalogue
 from tfseq.data.news import News
 from tfseq.data.reading.articles import load_articles
 from tfseq.data.reading.load import load_log
@@ -10,7 +10,7 @@ from tfseq.data.reading.vectors import with_vectors
 from tfseq.data.settings import NewsSettings
 
 
-def load_catalogue(articles: Any, vectors: Any, settings: NewsSettings) -> tuple[Articles, dict[str, int]]:
+def load_catalogue(articles: Any, vectors: Any, settings: NewsSettings) -> tuple[Catalogue, dict[str, int]]:
     """The articles with any vectors, and how many of their rows were dropped for what reason."""
     catalogue, dropped = load_articles(articles, settings)
     return (catalogue if vectors is None else with_vectors(catalogue, vectors, settings)), dropped

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfseq.data.articles import Articles
+from tfseq.data.catalogue import Catalogue
 from tfseq.data.reading import files, tables
 from tfseq.data.reading.columns import article_likeness, choose_article_columns
 from tfseq.data.reading.ids import settle_items
@@ -23,7 +23,7 @@ from tfseq.support import remote
 MAX_VECTOR_SIZE = 8192
 
 
-def with_vectors(articles: Articles, source: Any, settings: NewsSettings) -> Articles:
+def with_vectors(articles: Catalogue, source: Any, settings: NewsSettings) -> Catalogue:
     """`source` is a table of an id and one list or a column for each number, or an .npz of `ids` and `vectors`."""
     name = tables.name_of(source)
     table = _read_npz(name) if name.lower().endswith(".npz") else _read_tables(source, settings)

@@ -20,20 +20,26 @@ def _product(readers: np.ndarray, articles: np.ndarray) -> Scores:
 
 def bpr_mf(train: News) -> Scores:
     """Rendle et al., 2009."""
-    reads = sparse.csr_array((np.ones(len(train.items)), (train.owners, train.items)), (len(train), len(train.ids)))
+    reads = sparse.csr_array(
+        (np.ones(len(train.reads.items)), (train.reads.owners, train.reads.items)), (len(train.reads), len(train.ids))
+    )
     model = fitted_bpr(reads, _FACTORS)
     return _product(model.user_factors, model.item_factors)
 
 
 def eals(train: News, rounds: int = 8, missing_weight: float = 512.0, penalty: float = 0.01) -> Scores:
     """He et al., 2016: least squares, one factor at a time, in which an unread article weighs more if it is popular."""
-    weights = np.sqrt(np.bincount(train.items, minlength=len(train.ids)))
+    weights = np.sqrt(np.bincount(train.reads.items, minlength=len(train.ids)))
     weights *= min(missing_weight / weights.sum(), 1 / weights.max())
-    random, sides = np.random.default_rng(0), [(train.owners, np.ones(len(train))), (train.items, weights)]
+    random, sides = (
+        np.random.default_rng(0),
+        [(train.reads.owners, np.ones(len(train.reads))), (train.reads.items, weights)],
+    )
     factors = [random.normal(0, 0.01, (_FACTORS, len(weight))) for _, weight in sides]
-    surplus = 1 - weights[train.items]  # of a read's weight over what it would have unread
+    surplus = 1 - weights[train.reads.items]  # of a read's weight over what it would have unread
     predicted = sum(
-        of_readers[train.owners] * of_articles[train.items] for of_readers, of_articles in zip(*factors, strict=True)
+        of_readers[train.reads.owners] * of_articles[train.reads.items]
+        for of_readers, of_articles in zip(*factors, strict=True)
     )
     for side in (0, 1) * rounds:
         (own_places, own_weights), (other_places, other_weights) = sides[side], sides[1 - side]
@@ -58,7 +64,7 @@ def neumf(train: News, epochs: int = 4, negatives: int = 4) -> Scores:
     def embed(width: int) -> list[keras.KerasTensor]:
         return [
             keras.layers.Embedding(count, width, keras.initializers.RandomNormal(0, 0.01, next(seeds)))(numbers)
-            for count, numbers in zip((len(train), len(train.ids)), inputs, strict=True)
+            for count, numbers in zip((len(train.reads), len(train.ids)), inputs, strict=True)
         ]
 
     def dense(units: int, activation: str) -> keras.Layer:
@@ -69,12 +75,12 @@ def neumf(train: News, epochs: int = 4, negatives: int = 4) -> Scores:
         hidden = dense(units, "relu")(hidden)
     model = keras.Model(inputs, dense(1, "linear")(keras.layers.concatenate([keras.layers.multiply(embed(8)), hidden])))
     model.compile(keras.optimizers.Adam(0.005), keras.losses.BinaryCrossentropy(from_logits=True), jit_compile=True)
-    random, pool, count = np.random.default_rng(0), np.unique(train.items), len(train.items)
+    random, pool, count = np.random.default_rng(0), np.unique(train.reads.items), len(train.reads.items)
     batch_size = int(np.clip(count // 50, 32, 4096))
     for _ in range(epochs):
         order = random.permutation(count * (1 + negatives))
-        articles = np.append(train.items, random.choice(pool, count * negatives))[order]
-        model.fit([train.owners[order % count], articles], order < count, batch_size, shuffle=False, verbose=0)
+        articles = np.append(train.reads.items, random.choice(pool, count * negatives))[order]
+        model.fit([train.reads.owners[order % count], articles], order < count, batch_size, shuffle=False, verbose=0)
 
     def scores(rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         pairs = [np.repeat(rows, candidates.shape[1]), np.maximum(candidates, 0).ravel()]

@@ -25,15 +25,14 @@ def rank_impressions(rankers: Mapping[str, Ranker], log: News, impressions: Impr
     items = indices_in(log.ids, impressions.shown)
     lists_of = np.repeat(np.arange(len(impressions.times)), impressions.lengths)
     earlier, times = _on_one_clock(log, impressions)
-    published = np.append(earlier.came_out, np.inf)
+    published = np.append(earlier.clock.came_out, np.inf)
     np.minimum.at(published, items, times[lists_of] / MICROSECONDS - 1)
     earlier = replace(earlier, articles=earlier.articles.dated(published[:-1]))
     clicks = np.flatnonzero(impressions.is_clicked)
     ones = np.ones(len(clicks), int)
     readers, click_times = impressions.readers[lists_of[clicks]], times[lists_of[clicks]]
-    news = earlier.continued(
-        News.of(Sessions(log.ids, items[clicks], ones, ones), readers, click_times, earlier.articles, log.settings)
-    )
+    clicked = Sessions(log.ids, items[clicks], ones, ones, times=click_times, users=readers)
+    news = earlier.continued(News.of(clicked, earlier.articles, log.settings))
 
     judge = Judge(news, news, knows_readers_times=log.has_clock)
     judge.add_models(rankers)
@@ -64,26 +63,31 @@ def rank_impressions(rankers: Mapping[str, Ranker], log: News, impressions: Impr
 def _on_one_clock(log: News, impressions: Impressions) -> tuple[News, np.ndarray]:
     """The log and the lists' times. After a log without a clock, clicks go on at the pace of its reads."""
     if not log.has_clock:
-        pace = log.now / len(log.items) * impressions.is_clicked.sum() / len(impressions.times)
-        seconds = log.now + pace * (1 + np.searchsorted(impressions.times, impressions.times))
-        own, later = (_SOME_DATE + np.round(part * MICROSECONDS).astype(np.int64) for part in (log.seconds, seconds))
-        return replace(log, times=own, articles=log.articles.dated(np.full(len(log.ids), np.inf))), later
-    if impressions.times[0] < log.seconds.max() * MICROSECONDS:
+        pace = log.clock.now / len(log.reads.items) * impressions.is_clicked.sum() / len(impressions.times)
+        seconds = log.clock.now + pace * (1 + np.searchsorted(impressions.times, impressions.times))
+        own, later = (
+            _SOME_DATE + np.round(part * MICROSECONDS).astype(np.int64) for part in (log.clock.seconds, seconds)
+        )
+        return replace(
+            log, reads=replace(log.reads, times=own), articles=log.articles.dated(np.full(len(log.ids), np.inf))
+        ), later
+    if impressions.times[0] < log.clock.seconds.max() * MICROSECONDS:
         raise InputError("the impressions begin before the log ends, so the model may have learnt from their clicks.")
     return log, impressions.times
 
 
 def _histories_at(news: News, readers: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each reader's place, and the end and length of what they had read before each time."""
-    assert news.times is not None
-    by_reader = np.argsort(news.readers)
-    owners = by_reader[np.minimum(np.searchsorted(news.readers, readers, sorter=by_reader), len(news) - 1)]
-    moments = np.unique(news.times)
+    assert news.reads.times is not None and news.reads.users is not None
+    by_reader = np.argsort(news.reads.users)
+    owners = by_reader[np.minimum(np.searchsorted(news.reads.users, readers, sorter=by_reader), len(news.reads) - 1)]
+    moments = np.unique(news.reads.times)
     span = len(moments) + 1
     ends = np.searchsorted(
-        news.owners * span + np.searchsorted(moments, news.times), owners * span + np.searchsorted(moments, times)
+        news.reads.owners * span + np.searchsorted(moments, news.reads.times),
+        owners * span + np.searchsorted(moments, times),
     )
-    return owners, ends, np.where(news.readers[owners] == readers, ends - news.offsets[owners], 0)
+    return owners, ends, np.where(news.reads.users[owners] == readers, ends - news.reads.offsets[owners], 0)
 
 
 def list_figures(scores: np.ndarray, is_clicked: np.ndarray, is_listed: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ class Judge:
         self.scorers[name] = lambda lists, _: scores(lists.readers, lists.candidates)
 
     def add_cheap_baselines(self, with_trending: bool) -> None:
-        reads = np.bincount(self.news.earlier().items, minlength=len(self.news.ids))
+        reads = np.bincount(self.news.earlier().reads.items, minlength=len(self.news.ids))
         if with_trending:
             self.scorers[TRENDING] = lambda _, counters: counters[..., COLUMNS.index("reads")]
         self.add_baseline(ITEM_POP, lambda _, candidates: reads[candidates])

@@ -29,17 +29,18 @@ def judge_of(news: News, rankers: Mapping[str, Ranker]) -> Judge:
 def rank_reads(judge: Judge, cutoff: int = CUTOFF, limit: int | None = None) -> Ranks:
     """Ranks the judged reads, or a seeded sample of `limit` of them, under the news' protocol."""
     news, random = judge.news, np.random.default_rng(0)
-    reads = news.judged_reads()
+    news.check_judgeable()
+    reads = news.judgeable_reads()
     left_out = news.target_count - len(reads)
     reads = _sample(news, reads, limit, random)
     baseline = TRENDING if news.protocol == "live" else ITEM_POP
-    ranks = Ranks(news.protocol, cutoff, baseline, _rank(judge, reads, news.positions[reads]), left_out)
+    ranks = Ranks(news.protocol, cutoff, baseline, _rank(judge, reads, news.reads.positions[reads]), left_out)
 
-    counts = np.bincount(news.earlier().items, minlength=len(news.ids))
-    own, popular = counts[news.items[reads]], np.quantile(counts[counts > 0], 0.9)
-    few = _sample(news, reads[news.positions[reads] >= _COLD_USER_READS[0]], _COLD_USER_CASES, random)
-    cut = np.minimum(news.positions[few], random.integers(*_COLD_USER_READS, len(few), endpoint=True))
-    slices = ranks.usual_slices(news.positions[reads], own >= popular, (own > 0) & (own < popular)) | {
+    counts = np.bincount(news.earlier().reads.items, minlength=len(news.ids))
+    own, popular = counts[news.reads.items[reads]], np.quantile(counts[counts > 0], 0.9)
+    few = _sample(news, reads[news.reads.positions[reads] >= _COLD_USER_READS[0]], _COLD_USER_CASES, random)
+    cut = np.minimum(news.reads.positions[few], random.integers(*_COLD_USER_READS, len(few), endpoint=True))
+    slices = ranks.usual_slices(news.reads.positions[reads], own >= popular, (own > 0) & (own < popular)) | {
         "cold news": ranks.where(own == 0),
         "cold users": Ranks(news.protocol, cutoff, baseline, _rank(judge, few, cut)),
     }
@@ -49,14 +50,14 @@ def rank_reads(judge: Judge, cutoff: int = CUTOFF, limit: int | None = None) -> 
 def _sample(news: News, reads: np.ndarray, limit: int | None, random: np.random.Generator) -> np.ndarray:
     """In the order of time, so that neighbouring lists are about as long."""
     reads = random.permutation(reads)[:limit]
-    return reads[np.argsort(news.seconds[reads], kind="stable")]
+    return reads[np.argsort(news.clock.seconds[reads], kind="stable")]
 
 
 def _rank(judge: Judge, reads: np.ndarray, history_lengths: np.ndarray) -> dict[str, np.ndarray]:
     news, random = judge.news, np.random.default_rng(1)
-    seconds = news.seconds[reads] if news.has_clock else np.full(len(reads), judge.counted.now)
-    by_age, first_live, live_end = news.live_at(seconds)
-    pool = np.unique(news.items)
+    seconds = news.clock.seconds[reads] if news.has_clock else np.full(len(reads), judge.counted.clock.now)
+    by_age, first_live, live_end = news.clock.live_at(seconds)
+    pool = np.unique(news.reads.items)
     width = int((live_end - first_live).max(initial=0)) if news.protocol == "live" else _SAMPLED
     ranks = {name: np.zeros(len(reads), np.int32) for name in judge.scorers}
     progress = Progress("evaluating", len(reads))
@@ -67,8 +68,8 @@ def _rank(judge: Judge, reads: np.ndarray, history_lengths: np.ndarray) -> dict[
             rivals = packed_left(rivals, (rivals != UNKNOWN) & ~news.has_read(reads[part], rivals))
         else:
             rivals = sampled_rivals(news, reads[part], pool, random)
-        candidates = np.c_[news.items[reads[part]], rivals]
-        lists = Lists(news.owners[reads[part]], reads[part], history_lengths[part], seconds[part], candidates)
+        candidates = np.c_[news.reads.items[reads[part]], rivals]
+        lists = Lists(news.reads.owners[reads[part]], reads[part], history_lengths[part], seconds[part], candidates)
         for name, scores in judge.scores(lists).items():
             # Ties and NaN count against the target.
             ranks[name][part] = scores.shape[1] - (scores < scores[:, :1]).sum(axis=1)
@@ -79,8 +80,8 @@ def _rank(judge: Judge, reads: np.ndarray, history_lengths: np.ndarray) -> dict[
 def sampled_rivals(news: News, reads: np.ndarray, pool: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """For each read, 100 distinct articles of `pool` that its reader never reads, or as many as there are."""
     rivals = np.full((len(reads), _SAMPLED), UNKNOWN)
-    for row, reader in enumerate(news.owners[reads]):
-        own = news.items[news.offsets[reader] : news.offsets[reader + 1]]
+    for row, reader in enumerate(news.reads.owners[reads]):
+        own = news.reads.items[news.reads.offsets[reader] : news.reads.offsets[reader + 1]]
         drawn = random.choice(pool, min(_SAMPLED + len(own), len(pool)), replace=False)
         drawn = drawn[~np.isin(drawn, own)][:_SAMPLED]
         rivals[row, : len(drawn)] = drawn

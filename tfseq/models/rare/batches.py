@@ -64,13 +64,13 @@ def lay_out(
     reads = random.permutation(reads)
     if settings.recipe == "default":
         # Reads of about one time share most of their articles, and a batch encodes each only once.
-        periods = np.argsort(np.argsort(news.seconds[reads], kind="stable")) // (_BATCHES_PER_PERIOD * size)
+        periods = np.argsort(np.argsort(news.clock.seconds[reads], kind="stable")) // (_BATCHES_PER_PERIOD * size)
         reads = reads[np.argsort(periods, kind="stable")]
     reads = np.append(reads, np.resize(reads[::-1], steps * size - len(reads)))
     choose = live_choices if settings.recipe == "default" else uniform_choices
     candidates, corrections = choose(news, reads, settings.negatives, random)
-    history, _ = news.histories(reads, news.positions[reads], settings.max_history)
-    window, read_seconds = news.histories(reads, news.positions[reads], WINDOW)
+    history, _ = news.histories(reads, news.reads.positions[reads], settings.max_history)
+    window, read_seconds = news.histories(reads, news.reads.positions[reads], WINDOW)
     shown = random.choice(list(_SHOWN_COLUMNS), len(reads), p=list(_SHOWN_COLUMNS.values()))
     as_new = random.random(candidates.shape) < _SHOWN_AS_NEW
     per_read = [
@@ -81,7 +81,7 @@ def lay_out(
             corrections,
             window,
             read_seconds,
-            news.seconds[reads],
+            news.clock.seconds[reads],
             shown,
             as_new,
         )

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfseq.data.log import Split
 from tfseq.data.news import News
-from tfseq.data.sessions import Sessions
+from tfseq.data.news.storage import load_news, save_news
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary, indices_in
 from tfseq.errors import InputError
 from tfseq.features.news_counters import COLUMNS
@@ -65,7 +65,7 @@ class RARE(Model):
             chosen.check_articles(news.articles.has_text(), news.articles.vector_size)
             chosen = chosen.for_vectors(news.articles.vector_size)
             self.article_encoder, articles = ArticleEncoder.learn(news.articles, chosen, seeds.getrandbits(30))
-            self.news = news.about(articles).all_as_targets()
+            self.news = news.with_articles(articles).all_as_targets()
         elif encoder:
             self.article_encoder = ArticleEncoder.from_stored(encoder, chosen)
         elif news is None and chosen.recipe == "original":
@@ -120,7 +120,7 @@ class RARE(Model):
         if self.settings.recipe == "original":  # Keras 2.0's defaults
             return keras.optimizers.Adadelta(self.settings.learning_rate, rho=0.95, epsilon=1e-8)
         # Averaging the weights over a fifth of an epoch does what a falling rate would, and needs no planned end.
-        reads = min(len(self.news.items) if self.news else 0, self.settings.max_reads)
+        reads = min(len(self.news.reads.items) if self.news else 0, self.settings.max_reads)
         span = max(reads / self.settings.batch_size, LEAST_STEPS) / 5
         return keras.optimizers.Adam(self.settings.learning_rate, use_ema=True, ema_momentum=1 - 1 / span)
 
@@ -234,7 +234,7 @@ class RARE(Model):
 
     def item_vectors(self) -> tuple[pa.Array, np.ndarray, np.ndarray]:
         news, encoder = self._parts()
-        return news.ids, encoder.encode(encoder.content(news.articles)).numpy(), news.is_live_now()
+        return news.ids, encoder.encode(encoder.content(news.articles)).numpy(), news.clock.is_live_now()
 
     def attention_over(self, history: list[str]) -> list[float] | None:
         if self.attention is None or self.specific_encoder is None:
@@ -250,8 +250,7 @@ class RARE(Model):
         return weights.tolist()
 
     @classmethod
-    def learn(cls, settings: dict[str, Any], train: Sessions, items: Vocabulary, fit: Fit) -> Self:
-        assert isinstance(train, News)
+    def learn(cls, settings: dict[str, Any], train: News, items: Vocabulary, fit: Fit) -> Self:
         model = cls(train, **settings)
         reads, epochs = trainable_reads(train, model.settings.max_reads), model.settings.epochs
         if model.settings.recipe == "default":
@@ -267,24 +266,23 @@ class RARE(Model):
         news, limit = split.validation, self.settings.max_reads
         own = self.informed_of(news)._parts()[0]
         # The slice may be one read a reader, too few to go on with alone.
-        recent = trainable_reads(own, min(limit, len(news.items)) // 5 + 1)
+        recent = trainable_reads(own, min(limit, len(news.reads.items)) // 5 + 1)
         reads = np.union1d(trainable_reads(news, limit), recent)
         fit(Stage(self, self.batches(own, reads), len(reads), 1))
         return self
 
-    def informed_of(self, sessions: Sessions) -> Self:
-        assert isinstance(sessions, News)
+    def informed_of(self, sessions: News) -> Self:
         own, encoder = self._parts()
-        self.news = sessions.about(encoder.completed(sessions.articles, own.articles)).all_as_targets()
+        self.news = sessions.with_articles(encoder.completed(sessions.articles, own.articles)).all_as_targets()
         return self
 
     def save_assets(self, folder: str) -> None:
         if self.news is not None:
-            self.news.save(Path(folder))
+            save_news(self.news, Path(folder))
 
     def load_assets(self, folder: str | None) -> None:
         if self.article_encoder is not None and folder:
-            self.news = News.load(Path(folder))
+            self.news = load_news(Path(folder))
 
     def get_config(self) -> dict[str, Any]:
         encoder = None if self.article_encoder is None else self.article_encoder.stored()

@@ -19,19 +19,19 @@ class Choices(NamedTuple):
 
 def trainable_reads(news: News, limit: int) -> np.ndarray:
     """The places of the newest `limit` targets that have a history, oldest first."""
-    reads = news.target_events()
-    reads = reads[news.positions[reads] > 0]
-    return reads[np.argsort(news.seconds[reads], kind="stable")[-limit:]]
+    reads = news.reads.target_events()
+    reads = reads[news.reads.positions[reads] > 0]
+    return reads[np.argsort(news.clock.seconds[reads], kind="stable")[-limit:]]
 
 
 def uniform_choices(news: News, reads: np.ndarray, negatives: int, random: np.random.Generator) -> Choices:
     """The paper's: negatives from all the articles that anyone has read, and that this reader never does."""
-    pool, last_reads = np.unique(news.items), news.offsets[news.owners[reads] + 1] - 1
+    pool, last_reads = np.unique(news.reads.items), news.reads.offsets[news.reads.owners[reads] + 1] - 1
     drawn = random.choice(pool, (len(reads), negatives))
     for _ in range(_REDRAWS):
         drawn = np.where(news.has_read(last_reads, drawn), random.choice(pool, drawn.shape), drawn)
     barred = BARRED * news.has_read(last_reads, drawn)
-    return Choices(np.c_[news.items[reads], drawn], np.c_[np.zeros(len(reads)), barred].astype(np.float32))
+    return Choices(np.c_[news.reads.items[reads], drawn], np.c_[np.zeros(len(reads)), barred].astype(np.float32))
 
 
 def live_choices(news: News, reads: np.ndarray, negatives: int, random: np.random.Generator) -> Choices:
@@ -43,29 +43,29 @@ def live_choices(news: News, reads: np.ndarray, negatives: int, random: np.rando
     any_count = max(1, negatives // 10)
     recent_count = (negatives - any_count) // 2
     live_count = negatives - any_count - recent_count
-    moments, article_count = news.seconds[reads, None], len(news.articles)
-    by_age, first_live, live_end = news.live_at(moments)
-    by_time = np.argsort(news.seconds, kind="stable")
-    recent_end = np.searchsorted(news.seconds[by_time], moments)
+    moments, article_count = news.clock.seconds[reads, None], len(news.articles)
+    by_age, first_live, live_end = news.clock.live_at(moments)
+    by_time = np.argsort(news.clock.seconds, kind="stable")
+    recent_end = np.searchsorted(news.clock.seconds[by_time], moments)
     first_recent = np.maximum(recent_end - _RECENT_READS, 0)
 
     def draw(pool: np.ndarray, starts: np.ndarray, ends: np.ndarray, count: int) -> np.ndarray:
         places = random.integers(starts, np.maximum(ends, starts + 1), (len(reads), count))
-        return np.where(starts < ends, pool[np.minimum(places, len(pool) - 1)], news.items[reads, None])
+        return np.where(starts < ends, pool[np.minimum(places, len(pool) - 1)], news.reads.items[reads, None])
 
     candidates = np.c_[
-        news.items[reads],
+        news.reads.items[reads],
         draw(by_age, first_live, live_end, live_count),
-        draw(news.items[by_time], first_recent, recent_end, recent_count),
+        draw(news.reads.items[by_time], first_recent, recent_end, recent_count),
         random.integers(0, article_count, (len(reads), any_count)),
     ]
-    read_keys = np.sort(news.items[by_time].astype(np.int64) * len(by_time) + np.arange(len(by_time)))
+    read_keys = np.sort(news.reads.items[by_time].astype(np.int64) * len(by_time) + np.arange(len(by_time)))
     before_start, before_end = (
         np.searchsorted(read_keys, candidates * len(by_time) + edge) for edge in (first_recent, recent_end)
     )
-    ages = moments - news.born[candidates]
+    ages = moments - news.clock.born[candidates]
     draws = (
-        live_count * ((ages > 0) & (ages <= news.live_seconds)) / np.maximum(live_end - first_live, 1)
+        live_count * ((ages > 0) & (ages <= news.clock.live_seconds)) / np.maximum(live_end - first_live, 1)
         + recent_count * (before_end - before_start) / np.maximum(recent_end - first_recent, 1)
         + any_count / article_count
     )

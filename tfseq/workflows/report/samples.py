@@ -14,8 +14,9 @@ from tfseq.ranking.ranker import Ranker
 _HISTORIES, _CLICKS, _ITEMS, _TITLE_CHARACTERS = 4, 8, 5, 70
 
 
-def samples_of(model: Model, ranker: Ranker, sessions: Sessions) -> list[dict[str, Any]]:
+def samples_of(model: Model, ranker: Ranker, events: Sessions | News) -> list[dict[str, Any]]:
     """Each has its `history` and `items` as pairs of id and title, and any `attention` over the history."""
+    sessions = events.as_sessions()
     newest = np.flatnonzero(sessions.lengths > np.maximum(sessions.context, 1))[-1000:]
     chosen = newest[np.argsort(-np.minimum(sessions.lengths[newest], _CLICKS), kind="stable")[:_HISTORIES]]
     histories = [clicks[-_CLICKS:] for clicks in sessions.take(chosen).to_lists().to_pylist()]
@@ -23,9 +24,9 @@ def samples_of(model: Model, ranker: Ranker, sessions: Sessions) -> list[dict[st
     answers = ranker.recommend(joined, nothing, nothing, tf.fill([len(chosen)], _ITEMS))["items"].numpy()
 
     def titled(item: str) -> tuple[str, str]:
-        if not isinstance(sessions, News):
+        if not isinstance(events, News):
             return item, ""
-        text = sessions.articles.texts[sessions.ids.index(item).as_py()].as_py()
+        text = events.articles.texts[sessions.ids.index(item).as_py()].as_py()
         return item, text[:_TITLE_CHARACTERS] + "…" * (len(text) > _TITLE_CHARACTERS)
 
     return [

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tfseq.config import Config
-from tfseq.data.articles import Articles
+from tfseq.data.catalogue import Catalogue
 from tfseq.data.log import CatalogueSummary, Log, Summary
-from tfseq.data.merging import Newest
 from tfseq.data.news import News
+from tfseq.data.news.merging import Newest
 from tfseq.data.reading.articles import load_articles
 from tfseq.data.reading.files import find_files
 from tfseq.data.reading.load import load_log
@@ -72,17 +72,17 @@ def news_settings(config: Config) -> NewsSettings:
     return config.data.model_copy(update={"protocol": config.data.protocol or config.model.usual_protocol})
 
 
-class Catalogue(NamedTuple):
-    articles: Articles
+class LoadedCatalogue(NamedTuple):
+    articles: Catalogue
     dropped: dict[str, int]  # of their rows, by reason
 
 
-def load_config_articles(config: Config) -> Catalogue:
+def load_config_articles(config: Config) -> LoadedCatalogue:
     articles, dropped = load_catalogue(config.data.articles, config.data.vectors, config.data)
     config.model.check_articles(articles.has_text(), articles.vector_size)
-    return Catalogue(articles, dropped)
+    return LoadedCatalogue(articles, dropped)
 
 
-def as_news(config: Config, log: Log, catalogue: Catalogue) -> tuple[News, Summary]:
+def as_news(config: Config, log: Log, catalogue: LoadedCatalogue) -> tuple[News, Summary]:
     news = News.from_log(log, catalogue.articles, news_settings(config))
     return news, replace(log.summary, dropped=news.dropped_from(log) | catalogue.dropped)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tfseq.config import Config
-from tfseq.data.merging import Newest, merged, without_strays
 from tfseq.data.news import News
+from tfseq.data.news.merging import Newest, merged, without_strays
 from tfseq.data.reading.vectors import with_vectors
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.features.news_counters import COUNTED_READS
@@ -32,15 +32,18 @@ def take_in(model: RARE, newest: Newest, config: Config) -> dict[str, int]:
         news = replace(news, articles=with_vectors(news.articles, newest.vectors, config.data))
     if newest.log is not None:
         sound = _without_suspects(news, own, config)
-        dropped["set_aside"] = len(news.items) - len(sound.items)
+        dropped["set_aside"] = len(news.reads.items) - len(sound.reads.items)
         news = sound
-    counts = {"new_articles": len(news.ids) - len(own.ids), "new_reads": max(len(news.items) - len(own.items), 0)}
+    counts = {
+        "new_articles": len(news.ids) - len(own.ids),
+        "new_reads": max(len(news.reads.items) - len(own.reads.items), 0),
+    }
 
     if news.articles.vectors is None and own.articles.vectors is not None:
         news = _with_blank_vectors(news, own)
     model.informed_of(news.newest(COUNTED_READS))
     news = model.news
-    counts["live_articles"] = int(news.is_live_now().sum())
+    counts["live_articles"] = int(news.clock.is_live_now().sum())
     if news.articles.vectors is not None and (lacking := int((~news.articles.vectors.any(axis=1)).sum())):
         counts["articles_without_a_vector"] = lacking
     return counts | {f"dropped_{reason}": count for reason, count in dropped.items() if count}
@@ -64,19 +67,23 @@ def _with_blank_vectors(news: News, own: News) -> News:
 
 def _without_suspects(news: News, own: News, config: Config) -> News:
     """Judges the reads that come after the model's `own`, and those that are set aside."""
-    if news.times is None or own.times is None or config.gate.accept_events:
+    if news.reads.times is None or own.reads.times is None or config.gate.accept_events:
         return news
-    run, own_end = Run(config.output), int(own.times.max())
+    run, own_end = Run(config.output), int(own.reads.times.max())
     stored = set_aside.read_spans(run)
-    site = set_aside.site_of(config, news, news.ids, Live.of(config))
-    is_old = (own.times.min() <= news.times) & (news.times <= own_end) & ~is_within(stored, news.times)
-    late_days = grown_days(events_by_day(own.times), news.times[is_old])
-    spans = suspect_spans(Trail.of(news, news.times), news.ids, own_end, stored, site, late_days)
+    site = set_aside.site_of(config, news.reads, news.ids, Live.of(config))
+    is_old = (
+        (own.reads.times.min() <= news.reads.times)
+        & (news.reads.times <= own_end)
+        & ~is_within(stored, news.reads.times)
+    )
+    late_days = grown_days(events_by_day(own.reads.times), news.reads.times[is_old])
+    spans = suspect_spans(Trail.of(news.reads, news.reads.times), news.ids, own_end, stored, site, late_days)
     fresh = [span for span in spans if not _overlaps(span, stored)]
     set_aside.write_spans(run, stored + fresh)
 
-    is_sound = ~is_within(spans, news.times)
-    brings_something = (~np.isin(news.times[is_sound], own.times)).any() or len(news.ids) > len(own.ids)
+    is_sound = ~is_within(spans, news.reads.times)
+    brings_something = (~np.isin(news.reads.times[is_sound], own.reads.times)).any() or len(news.ids) > len(own.ids)
     if fresh and not brings_something:
         raise ModelRefusedError(
             f"the new reads are suspect, and are set aside: {'; '.join(map(str, fresh))}. "

@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.times import DAY
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.screening.spans import is_within
-from tfseq.workflows.steps.inputs import Catalogue, as_news, load_config_articles, load_events
+from tfseq.workflows.steps.inputs import LoadedCatalogue, as_news, load_config_articles, load_events
 from tfseq.workflows.steps.plan import Plan, plan_for
 from tfseq.workflows.store import set_aside
 from tfseq.workflows.store.live import Live
@@ -35,7 +34,7 @@ class DataFacts:
 @dataclass(frozen=True)
 class Prepared:
     split: Split
-    test: Sessions | None
+    test: Sessions | News | None
     facts: DataFacts
     plan: Plan
     suspects: set_aside.Suspects = field(default_factory=set_aside.Suspects)
@@ -68,7 +67,8 @@ def prepare(config: Config, as_first_run: bool = False) -> Prepared:
         prepared = replace(_prepare_news(config, log, catalogue, test_log, plan), reads=whole_log)
     else:
         prepared = _prepare_sessions(config, log, test_log, plan)
-    if prepared.test is not None and not (prepared.test.lengths > np.maximum(prepared.test.context, 1)).any():
+    test = None if prepared.test is None else prepared.test.as_sessions()
+    if test is not None and not (test.lengths > np.maximum(test.context, 1)).any():
         raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
     return replace(prepared, suspects=suspects)
 
@@ -83,12 +83,12 @@ def _without_suspects(log: Log, suspects: set_aside.Suspects) -> Log:
     return log.where(~is_suspect, "set_aside")
 
 
-def _target_times(config: Config, log: Log, catalogue: Catalogue | None) -> np.ndarray:
+def _target_times(config: Config, log: Log, catalogue: LoadedCatalogue | None) -> np.ndarray:
     """Of the events that a model can be judged on."""
     if catalogue and log.summary.time_kind == "clock":
         news = as_news(config, log, catalogue)[0]
-        assert news.times is not None
-        return news.times[news.judgeable_reads()]
+        assert news.reads.times is not None
+        return news.reads.times[news.judgeable_reads()]
     return log.times[log.all_sessions.target_events()]
 
 
@@ -120,20 +120,21 @@ def _prepare_sessions(config: Config, log: Log, test_log: Log | None, plan: Plan
     return Prepared(split, test, _facts(split, log.summary, test_summary, notes), plan)
 
 
-def _prepare_news(config: Config, log: Log, catalogue: Catalogue, test_log: Log | None, plan: Plan) -> Prepared:
+def _prepare_news(config: Config, log: Log, catalogue: LoadedCatalogue, test_log: Log | None, plan: Plan) -> Prepared:
     data, (news, summary) = config.data, as_news(config, log, catalogue)
-    news.is_live_now()
+    news.clock.check_some_are_live()
     split = _split(config, news, plan)
-    if plan.unlearnt_after is not None and news.times is not None:
-        plan = _with_fresh_targets(plan, int((news.times > plan.unlearnt_after).sum()), split)
+    if plan.unlearnt_after is not None and news.reads.times is not None:
+        plan = _with_fresh_targets(plan, int((news.reads.times > plan.unlearnt_after).sum()), split)
     test = test_summary = None
     if test_log:
         later = News.from_log(test_log, news.articles, news.settings)
         test, test_summary = news.continued(later), replace(test_log.summary, dropped=later.dropped_from(test_log))
-        if test.has_clock and (np.diff(test.seconds)[np.diff(test.owners) == 0] < 0).any():
+        if test.has_clock and (np.diff(test.clock.seconds)[np.diff(test.reads.owners) == 0] < 0).any():
             raise InputError(f"{data.test_events}: some reads come before the same reader's last in data.events.")
-    for held_out in filter(None, (split.validation, test)):
-        cast(News, held_out).judged_reads()
+    split.validation.check_judgeable()
+    if test is not None:
+        test.check_judgeable()
     return Prepared(split, test, _facts(split, summary, test_summary, news.notes()), plan)
 
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 
 from tfseq.config import Config
+from tfseq.data.news import News
 from tfseq.data.sessions import Sessions
 from tfseq.evaluation.protocols import measure
 from tfseq.export import blocking, saved_model
@@ -36,7 +37,11 @@ def publish(candidate: Candidate, config: Config, review: Review) -> int | None:
 
 
 def conclude(
-    outcome: Outcome, config: Config, candidate: Candidate, test: Sessions | None, stopwatch: Stopwatch | None = None
+    outcome: Outcome,
+    config: Config,
+    candidate: Candidate,
+    test: Sessions | News | None,
+    stopwatch: Stopwatch | None = None,
 ) -> Outcome:
     """Adds the training's record and the served model's test figures, writes the report, and ends the run."""
     run, rest = Run(config.output), json.loads(candidate.record_file.read_text())

@@ -11,8 +11,10 @@ from pathlib import Path
 from pyarrow import parquet
 
 from tfseq.data.log import Log
-from tfseq.data.merging import removed_readers, without_readers
-from tfseq.data.news import READS_FILE, News
+from tfseq.data.news import News
+from tfseq.data.news.merging import removed_readers, without_readers
+from tfseq.data.news.storage import READS_FILE, load_news, save_news
+from tfseq.data.sessions import Sessions
 from tfseq.export.versions import versions
 from tfseq.support.atomic import atomically
 from tfseq.workflows.store import set_aside
@@ -43,11 +45,11 @@ def remove_reader_keys(run: Run) -> None:
 
 def forget_removed_readers(run: Run, log: Log) -> bool:
     """Takes the readers that `log` has lost out of every kept model. Returns whether there were any."""
-    removed: list[News] = []
+    removed: list[Sessions] = []
     for file in _news_models(run):
         news = stored_news(file)
         if (is_removed := removed_readers(news, log, removed)).any():
-            removed.append(news.take(is_removed))
+            removed.append(news.reads.take(is_removed))
             _store_news(without_readers(news, is_removed), file)
     return bool(removed)
 
@@ -63,7 +65,7 @@ def stored_news(keras_file: Path) -> News:
     """The articles and reads of a stored news model."""
     with zipfile.ZipFile(keras_file) as archive, tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
         archive.extractall(scratch, [name for name in archive.namelist() if name.startswith(f"{_ASSETS}/")])
-        return News.load(Path(scratch, _ASSETS))
+        return load_news(Path(scratch, _ASSETS))
 
 
 def holds_news(keras_file: Path) -> bool:
@@ -91,7 +93,7 @@ def _store_news(news: News, keras_file: Path) -> None:
     with atomically(keras_file) as draft:
         assets = draft.with_name(_ASSETS)
         assets.mkdir()
-        news.save(assets)
+        save_news(news, assets)
         written = {f"{_ASSETS}/{file.name}": file for file in assets.iterdir()}
         with zipfile.ZipFile(keras_file) as old, zipfile.ZipFile(draft, "w") as new:
             for name in old.namelist():

@@ -1,4 +1,4 @@
-"""Articles: their text, category and publication time, and any vectors."""
+"""What is known of items beside their clicks: text, category and publication time, and any vectors."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -16,7 +16,9 @@ MAX_TEXT_CHARACTERS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Articles:
+class Catalogue:
+    """One row for each item. A news site's items are its articles."""
+
     ids: pa.Array
     texts: pa.Array  # the title, then the text; empty if there is neither
     categories: pa.Array  # empty if there is none
@@ -61,7 +63,7 @@ class Articles:
         """With this one publication time for each."""
         return replace(self, published=published, scheduled=published)
 
-    def updated(self, newer: "Articles", now: float) -> Self:
+    def updated(self, newer: "Catalogue", now: float) -> Self:
         """These and the `newer` articles, without vectors. What a newer row leaves blank stays as it was.
 
         A new article without a publication time came out `now`.
@@ -76,7 +78,7 @@ class Articles:
         old_scheduled = np.where(is_new, now, self.scheduled[old_rows])
         published = np.where(is_new & np.isinf(newer.published), now, np.minimum(newer.published, old_published))
         scheduled = np.where(np.isinf(newer.scheduled), old_scheduled, newer.scheduled)
-        newer = Articles(newer.ids, texts, categories, published, scheduled)
+        newer = Catalogue(newer.ids, texts, categories, published, scheduled)
         kept = own.take(np.flatnonzero(indices_in(newer.ids, self.ids) == UNKNOWN))
         if len(kept) + len(newer) > MAX_ARTICLES:
             raise InputError(f"that would make over {MAX_ARTICLES:,} articles. Train again, without the oldest.")
