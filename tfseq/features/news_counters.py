@@ -53,12 +53,15 @@ class _Tally(tf.Module):
 
     Args:
         parts: each one's keys are above those of the part before.
-        moments: sorted. An event counts from just after the next of them. With only one, sums do not decay past it.
+        moments: sorted. An event counts from just after the next of them.
+        only_now: whether it is asked only just after its one moment, so that nothing need decay.
     """
 
-    def __init__(self, parts: Iterable[_Events], decays: Sequence[float], moments: np.ndarray) -> None:
+    def __init__(self, parts: Iterable[_Events], decays: Sequence[float], moments: np.ndarray, only_now: bool) -> None:
         super().__init__()
-        self._decays, self.span = np.array(decays, np.float32), len(moments) + 1
+        self._decays = np.array(decays, np.float32)
+        self._only_now = only_now
+        self.span = len(moments) + 1
         # Row 0 is for a key that has no event yet.
         nothing = np.array([-2 * self.span]), np.zeros((1, len(decays)), np.float32)
         places, sums = zip(nothing, *(self._summed(part, moments) for part in parts), strict=True)
@@ -86,7 +89,7 @@ class _Tally(tf.Module):
         found = tf.reshape(tf.searchsorted(places, tf.reshape(asked, [-1])), tf.shape(keys)) - 1
         ticks = tf.gather(places, found) - starts
         sums = tf.gather(self.sums, found * tf.cast(ticks >= 0, tf.int32))
-        if self.span == 2:
+        if self._only_now:
             return sums
         waits = tf.cast(now[:, None] - tf.gather(moments, tf.maximum(ticks, 0)), tf.float32)
         # A product of matrices, because broadcasting along so short an axis is several times slower.
@@ -149,9 +152,11 @@ class Counters(tf.Module):
         ones = np.ones(len(reads))
         # The first entry is for UNKNOWN. No number is infinite, so that a check of the export can tell a broken one.
         self.born = growing(np.nan_to_num(np.append(np.inf, news.clock.born), posinf=-MAX_AGE))
-        self.reads = _Tally([_Events(items[reads], seconds[reads], [ones] * len(READ_DECAYS))], READ_DECAYS, moments)
-        self.site = _Tally([_Events(0 * reads, seconds[reads], [ones])], [TRENDING_SECONDS], moments)
-        self.pairs = _Tally(_pairs(news, reads), list(_PAIR_DECAYS.values()), moments)
+        self.reads = _Tally(
+            [_Events(items[reads], seconds[reads], [ones] * len(READ_DECAYS))], READ_DECAYS, moments, only_now
+        )
+        self.site = _Tally([_Events(0 * reads, seconds[reads], [ones])], [TRENDING_SECONDS], moments, only_now)
+        self.pairs = _Tally(_pairs(news, reads), list(_PAIR_DECAYS.values()), moments, only_now)
 
     def ages(self, articles: tf.Tensor, now: tf.Tensor) -> tf.Tensor:
         born = tf.gather(self.born, articles - UNKNOWN)
