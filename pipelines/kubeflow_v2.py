@@ -17,6 +17,14 @@ ENTRY_POINT = ["python", "-m", "tfx.orchestration.kubeflow.v2.container.kubeflow
 
 
 def compile_pipeline(config_file: str, image: str, definition: str, *beam_arguments: str) -> None:
+    """Writes the pipeline's definition, and runs nothing.
+
+    Args:
+        config_file: a config whose paths every pod can reach.
+        image: the container image, which holds tfseq with the `kubeflow` extra.
+        definition: the JSON file to write.
+        beam_arguments: for the components that use Beam.
+    """
     settings = KubeflowV2DagRunnerConfig(default_image=image, default_commands=ENTRY_POINT, use_pipeline_spec_2_1=True)
     pipeline = create_pipeline(load_config(Path(config_file)), beam_arguments or LOCAL_BEAM_ARGUMENTS)
     KubeflowV2DagRunner(settings, str(Path(definition).parent), Path(definition).name).run(pipeline)

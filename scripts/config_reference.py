@@ -28,6 +28,12 @@ def docstrings(settings: type[Settings]) -> dict[str, str]:
 
 
 def section(title: str, settings: type[Settings], defaults: dict[str, dict]) -> str:
+    """The Markdown table for one class of settings.
+
+    Args:
+        title: its heading.
+        defaults: for each column's title, the values that differ from the fields' own defaults.
+    """
     lines = [f"## {title}", "", f"| Setting | {' | '.join(defaults)} | Meaning |", "|---" * (len(defaults) + 2) + "|"]
     meanings = docstrings(settings)
     for name, field in settings.model_fields.items():

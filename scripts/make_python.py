@@ -17,11 +17,13 @@ PRELOADED = ("libstdc++.so.6", "librt.so.1")
 
 
 async def install_packages(prefix: Path, specs: "list[str]") -> None:
+    """Installs these conda-forge packages into the folder `prefix`."""
     records = await solve(["conda-forge"], specs, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, show_progress=False)
 
 
 def link_to_own_glibc(prefix: Path) -> None:
+    """Makes the Python in `prefix` use the glibc that was installed beside it."""
     libraries = prefix / "x86_64-conda-linux-gnu/sysroot/lib64"
     python = (prefix / "bin/python").resolve()
     # Patch a copy: the original is a hard link into the package cache.
@@ -36,6 +38,7 @@ def link_to_own_glibc(prefix: Path) -> None:
 
 
 def main(prefix: Path) -> None:
+    """Installs Python into `prefix`, with a glibc of its own if the system's is too old for TFX."""
     is_old = tuple(map(int, platform.libc_ver()[1].split(".")[:2])) < TFX_GLIBC
     extras = ["sysroot_linux-64=2.39", "patchelf"] if is_old else []
     asyncio.run(install_packages(prefix, ["python=3.11", "libstdcxx", *extras]))

@@ -15,7 +15,8 @@ def load(tmp_path, text, *overrides):
 
 def test_paths_are_relative_to_the_config(tmp_path):
     config = load(tmp_path, MINIMAL)
-    assert (config.data.events, config.output) == (tmp_path / "logs/*.csv", tmp_path / "runs/shop")
+    assert config.data.events == tmp_path / "logs/*.csv"
+    assert config.output == tmp_path / "runs/shop"
     assert Config.model_validate_json(config.model_dump_json()) == config
 
 
@@ -35,8 +36,13 @@ def test_overrides_take_the_type_of_their_setting(tmp_path):
         "data.test_events=null",
     )
     model, data = config.model, config.data
-    assert (model.loss, model.learning_rate, model.units, model.row_wise) == ("top1", 0.001, (8, 4), True)
-    assert (data.columns.item, data.time_format, data.test_events) == ("007", "%d: %H", None)
+    assert model.loss == "top1"
+    assert model.learning_rate == 0.001
+    assert model.units == (8, 4)
+    assert model.row_wise
+    assert data.columns.item == "007"
+    assert data.time_format == "%d: %H"
+    assert data.test_events is None
     assert load(tmp_path, MINIMAL, "model.units=64").model.units == (64,)
 
 
@@ -44,7 +50,9 @@ def test_a_config_as_people_save_it(tmp_path):
     saved = "\ufeffModel:\r\n  Type: GRU4Rec\r\n\r\nDATA:\r\n  events : logs/*.csv\r\noutput: runs/shop\r\n"
     assert load(tmp_path, saved) == load(tmp_path, MINIMAL)
     data = load(tmp_path, "data: {events: 2024-01-01, Test Events: 1.10, header: [007, no, NULL]}\noutput: o").data
-    assert (data.events.name, data.test_events.name, data.header) == ("2024-01-01", "1.10", ("007", "no", "NULL"))
+    assert data.events.name == "2024-01-01"
+    assert data.test_events.name == "1.10"
+    assert data.header == ("007", "no", "NULL")
 
 
 @pytest.mark.parametrize(

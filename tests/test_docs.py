@@ -1,3 +1,4 @@
+import argparse
 import importlib
 import re
 import subprocess
@@ -37,10 +38,24 @@ def test_a_notebook_runs_and_its_model_beats_the_baseline(name, tmp_path, monkey
     assert float(model) > float(baseline)
 
 
-def test_the_benchmarks_that_the_docs_name_can_be_started(monkeypatch):
+class ArgumentsAccepted(Exception):
+    """Stops a benchmark before it does any work."""
+
+
+@pytest.mark.parametrize("line", re.findall(r"-m (benchmarks\.[^#\n]*)", (ROOT / "docs/benchmarks.md").read_text()))
+def test_a_benchmark_accepts_the_command_line_in_the_docs(line, monkeypatch):
+    module, *arguments = line.split()
+    parse = argparse.ArgumentParser.parse_args
+
+    def parse_and_stop(parser):
+        parse(parser, arguments)
+        raise ArgumentsAccepted
+
     monkeypatch.syspath_prepend(ROOT)
-    for name in set(re.findall(r"-m (benchmarks\.\w+)", (ROOT / "docs/benchmarks.md").read_text())):
-        assert callable(importlib.import_module(name).main)
+    main = importlib.import_module(module).main
+    monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_and_stop)
+    with pytest.raises(ArgumentsAccepted):
+        main()
 
 
 def test_the_config_reference_is_current():

@@ -31,16 +31,26 @@ def test_urls_survive_a_config(tmp_path):
     assert list(map(str, paths)) == ["s3://b/*.csv", "/t.csv", "gs://b/run/serving"]
 
 
-def test_a_remote_file_folder_or_glob_reads_as_a_local_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "_READ_BY_DUCKDB", {"file"})
-    for root in ("ram://logs", str(tmp_path)):
-        for name, text in {"a.csv": LOG, "day/b.csv": LOG.replace("1,", "2,"), "_SUCCESS": "?"}.items():
-            put(f"{root}/{name}", text)
-    assert [read_log(f"ram://logs{end}").summary.events for end in ("", "/a.csv", "/day/*.csv")] == [4, 2, 2]
-    with pytest.raises(InputError, match="ram://nothing: there is no such file"):
-        read_log("ram://nothing")
-    listed = remote._ask_duckdb("FROM glob($1)", f"file://{tmp_path}/**/*.csv")
-    assert [remote._ask_duckdb("SELECT content FROM read_blob($1)", min(listed))[0].decode(), len(listed)] == [LOG, 2]
+@pytest.fixture(params=["TensorFlow", "DuckDB"])
+def remote_root(request, tmp_path, monkeypatch):
+    """A remote folder that this library reads. DuckDB has no store in memory, so local paths stand in for URLs."""
+    if request.param == "TensorFlow":
+        return "ram://logs"
+    monkeypatch.setattr(remote, "_READ_BY_DUCKDB", {"local"})
+    monkeypatch.setattr(remote.Url, "scheme", "local")
+    monkeypatch.setattr(remote, "located", remote.Url)
+    monkeypatch.delattr(remote, "_tensorflow_files")
+    return str(tmp_path)
+
+
+def test_a_remote_file_folder_or_glob_reads_as_a_local_one(remote_root):
+    for name, text in {"a.csv": LOG, "day/b.csv": LOG.replace("1,", "2,"), "_SUCCESS": "?"}.items():
+        put(f"{remote_root}/{name}", text)
+    assert read_log(remote_root).summary.events == 4
+    assert read_log(f"{remote_root}/a.csv").summary.events == 2
+    assert read_log(f"{remote_root}/day/*.csv").summary.events == 2
+    with pytest.raises(InputError, match=f"{remote_root}/nothing: there is no such file"):
+        read_log(f"{remote_root}/nothing")
 
 
 def test_a_mirror_hides_a_partial_version_and_never_writes_over_another_runs():
@@ -61,7 +71,8 @@ def test_a_long_run_publishes_after_what_a_refresh_wrote_meanwhile():
         for name in ("serving/2/saved_model.pb", "blocked.json"):
             put(f"ram://meanwhile/{name}", "newer")
         with Run(folder).publishing():
-            assert (versions(folder / "serving"), (folder / "blocked.json").read_text()) == ([2], "newer")
+            assert versions(folder / "serving") == [2]
+            assert (folder / "blocked.json").read_text() == "newer"
 
 
 def test_commands_work_on_a_remote_run(project, command):
@@ -77,4 +88,5 @@ def test_commands_work_on_a_remote_run(project, command):
     assert json.load(gfile.GFile("ram://shop/run/blocked.json"))["blocked"] == ["007", "7", "NA"]
     command("recommend", project, "--events", "ram://shop/test.parquet", "-o", "ram://shop/out.csv", *moved)
     written = pd.read_csv(gfile.GFile("ram://shop/out.csv"), dtype=str, keep_default_na=False)
-    assert (written.session.nunique(), {"007", "7", "NA"} & set(written.item)) == (100, set())
+    assert written.session.nunique() == 100
+    assert {"007", "7", "NA"} & set(written.item) == set()

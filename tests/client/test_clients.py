@@ -37,7 +37,9 @@ def test_any_sequence_of_ids_gives_the_answer_of_a_list(address, kind):
     with Client(address) as client:
         best, *others = client.recommend(HISTORY, 4).items
         answer = client.recommend(kind(HISTORY), 4, exclude=kind([best]), candidates=kind([best, *others]))
-        assert (answer.items, answer.status, answer.version) == (others, "ok", 7)
+        assert answer.items == others
+        assert answer.status == "ok"
+        assert answer.version == 7
         assert client.step(kind(HISTORY), k=1).items == [best]
 
 
@@ -106,7 +108,9 @@ def test_it_answers_as_the_model_does(address, exported):
     with Client(address, version=7) as client:
         for arguments in ({}, filters, {"candidates": []}):
             answer, expected = client.recommend(HISTORY, **arguments), local.recommend(HISTORY, **arguments)
-            assert (answer.items, answer.status, answer.version) == (expected.items, "ok", 7)
+            assert answer.items == expected.items
+            assert answer.status == "ok"
+            assert answer.version == 7
             assert answer.scores == pytest.approx(expected.scores, abs=1e-5)
         assert [answer.status for answer in client.recommend_many([[], ["?"]] * 150)] == [
             "empty_history",
@@ -156,7 +160,8 @@ def test_scoring_news(rare_exported, tmp_path, start_server):
         hot, cold, *unscored = client.score_live(
             [read], [other, other, read, "?"], [60, 1e5, None, float("nan")], [3.5, 1e-9, 0, 0]
         ).scores
-        assert (hot > cold, unscored) == (True, [None, None])
+        assert hot > cold
+        assert unscored == [None, None]
         texts = ["Storm\twarning", "", "Derby final"]
         served = client.score_text([read], texts).scores
         assert len(set(served) - {None}) == 3
@@ -184,7 +189,9 @@ def test_a_serving_error_survives_a_task_queue():
 def test_the_official_protos_read_what_it_sends(scripted):
     with Client(scripted.start(), "shop", label="stable") as client:
         answer = client.recommend(["ø", 7], k=5)
-    assert (answer.items, answer.scores, answer.version) == (["ø", "b"], [2, 1], 3)
+    assert answer.items == ["ø", "b"]
+    assert answer.scores == [2, 1]
+    assert answer.version == 3
     inputs = {"history": ["ø\t7"], "exclude": [""], "candidates": [""], "k": [5]}
     spec = {"name": "shop", "version_label": "stable", "signature_name": "recommend"}
     tensors = {name: tf.make_tensor_proto(rows) for name, rows in inputs.items()}
@@ -209,7 +216,8 @@ def test_only_a_server_that_is_away_or_busy_is_asked_again(scripted, failures, r
             client.recommend([])
         except ServingError as error:
             code = error.code
-    assert (len(scripted.requests), code) == (sent, raised)
+    assert len(scripted.requests) == sent
+    assert code == raised
 
 
 def test_a_deadline(scripted):

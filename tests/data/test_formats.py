@@ -132,7 +132,8 @@ def test_json_values_are_read_as_a_csv_files_are(tmp_path):
     with pytest.raises(InputError, match="day or the month"):
         read(tmp_path, text)
     log = read(tmp_path, text + '{"session": 1, "item"\n', time_format="%d/%m/%Y", max_unreadable_share=0.5)
-    assert (lists(log), log.summary.dropped) == ([["007", "7"]], {"malformed_row": 1})
+    assert lists(log) == [["007", "7"]]
+    assert log.summary.dropped == {"malformed_row": 1}
     assert log.times[0] == datetime(2024, 1, 2, tzinfo=UTC).timestamp() * 1e6
     (tmp_path / "a.jsonl").write_text('{"id": 7, "meta": {"title": "Seven"}}')
     assert load_articles(tmp_path / "a.jsonl", NewsSettings())[0].texts.to_pylist() == ["Seven"]
@@ -141,7 +142,8 @@ def test_json_values_are_read_as_a_csv_files_are(tmp_path):
 def test_an_event_that_lacks_a_field_shifts_no_other(tmp_path):
     text = '{"session": 1, "events": [{"item": "a"}, {"item": "b", "ts": 2}, {"ts": 3}, {"item": "d", "ts": 1}]}'
     log = read(tmp_path, text)
-    assert (lists(log), log.summary.dropped) == ([["d", "b"]], {"no_item": 1, "no_time": 1})
+    assert lists(log) == [["d", "b"]]
+    assert log.summary.dropped == {"no_item": 1, "no_time": 1}
     with pytest.raises(InputError, match="one value for each item"):
         read(tmp_path, '{"session": 1, "item": ["a", "b"], "time": [1]}')
 
@@ -149,7 +151,8 @@ def test_an_event_that_lacks_a_field_shifts_no_other(tmp_path):
 def test_event_types_and_missing_ids_stay_text(tmp_path):
     text = "user,item,time,event\nu,a,1,Vi'ew\nu,b,2,buy\nNA,c,3,vi'ew\nu,'),4,vi'ew\n"
     log = read(tmp_path, text, event_types="vi'ew", missing_ids=["')"])
-    assert (lists(log), log.summary.events) == ([["a"]], 4)
+    assert lists(log) == [["a"]]
+    assert log.summary.events == 4
     with pytest.raises(InputError, match=r"data\.event_types.*such as .*'buy'"):
         read(tmp_path, text, event_types="click")
 

@@ -34,7 +34,8 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_disk_and_time(tmp_p
     (tmp_path / name).write_bytes(content)
     words = [sys.executable, "-m", "tfseq", "train" if name == "c.yaml" else "inspect", tmp_path / name]
     result = subprocess.run(words, capture_output=True, text=True, preexec_fn=cap, check=False)
-    assert (result.returncode, cause in result.stderr) == (2, True), result.stderr
+    assert result.returncode == 2, result.stderr
+    assert cause in result.stderr, result.stderr
 
 
 def test_one_robot_changes_nothing_that_is_trained_on_or_judged():

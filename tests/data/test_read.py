@@ -120,7 +120,8 @@ def test_tables_zip_and_parquet(tmp_path):
 
 def test_whole_numbers_that_pandas_made_floats_stay_whole():
     log = read_log(pd.DataFrame({"session": 1, "item": [7, None, 12], "time": [1, 2, 3]}))
-    assert (log.sessions.to_lists().to_pylist(), log.summary.dropped) == ([["7", "12"]], {"no_item": 1})
+    assert log.sessions.to_lists().to_pylist() == [["7", "12"]]
+    assert log.summary.dropped == {"no_item": 1}
 
 
 def test_a_folder_or_glob_of_files_that_differ(tmp_path):
@@ -148,7 +149,9 @@ def test_every_dropped_row_is_counted_by_reason(tmp_path):
     log = read(tmp_path, text() + "\n".join(extra), max_unreadable_share=0.5)
     once = ["no_session", "no_item", "no_time", "unreadable_time", "duplicate", "single_click_session"]
     assert log.summary.dropped == dict.fromkeys(once, 1) | {"malformed_row": 2}
-    assert (log.summary.events, log.summary.sessions, log.summary.items) == (11, 3, 6)
+    assert log.summary.events == 11
+    assert log.summary.sessions == 3
+    assert log.summary.items == 6
     assert log.sessions.to_lists().to_pylist() == SESSIONS
 
 
@@ -212,7 +215,8 @@ def test_a_date_column_and_a_time_of_day(tmp_path):
 
 def test_dates_as_numbers_lose_no_click_and_stay_one_global_time(tmp_path):
     log = read(tmp_path, "user,item,date\n" + "".join(f"u,{item},2024010{day}\n" for day in (1, 2) for item in "aba"))
-    assert (log.sessions.to_lists().to_pylist(), log.summary.time_kind) == ([list("abaaba")], "clock")
+    assert log.sessions.to_lists().to_pylist() == [list("abaaba")]
+    assert log.summary.time_kind == "clock"
 
 
 def test_twelve_digits_are_a_date_and_not_milliseconds_of_1976(tmp_path):
@@ -229,7 +233,8 @@ def test_an_unused_type_column_and_a_mostly_empty_one_are_pointed_out(tmp_path):
     types, users = read(
         tmp_path, "userId,item,time,event\nu,a,1,view\nu,b,2,view\n,a,2,view\n,a,3,cart\n,a,4,cart\n"
     ).summary.notes
-    assert ("'event'" in types, "no session in 'userId'" in users) == (True, True)
+    assert "'event'" in types
+    assert "no session in 'userId'" in users
 
 
 def test_a_databases_null_is_no_session(tmp_path):

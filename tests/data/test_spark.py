@@ -36,5 +36,7 @@ def test_spark_prepares_what_duckdb_does(spark, key):
         read_log(log, engine=engine, columns={key.removesuffix("_id"): key}) for engine in ("duckdb", "spark")
     )
     assert len(spark.sparkContext.statusTracker().getJobIdsForGroup()) > jobs
-    assert (other.digest(), other.names, other.summary) == (duckdb.digest(), duckdb.names, duckdb.summary)
+    assert other.digest() == duckdb.digest()
+    assert other.names == duckdb.names
+    assert other.summary == duckdb.summary
     assert {"duplicate", "no_item"} <= set(other.summary.dropped)

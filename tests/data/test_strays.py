@@ -56,5 +56,7 @@ def test_a_log_of_whole_days_keeps_a_quiet_last_day():
 def test_a_stray_is_dropped_and_counted(moment):
     events = shop_log(sessions=300).to_pandas()
     log, clean = read_log(pd.concat([events, events.tail(1).assign(timestamp=pd.Timestamp(moment))])), read_log(events)
-    assert (log.digest(), log.summary.dropped["stray_time"]) == (clean.digest(), 1)
-    assert (log.summary.first_time, log.summary.last_time) == (clean.summary.first_time, clean.summary.last_time)
+    assert log.digest() == clean.digest()
+    assert log.summary.dropped["stray_time"] == 1
+    assert log.summary.first_time == clean.summary.first_time
+    assert log.summary.last_time == clean.summary.last_time

@@ -9,6 +9,11 @@ from tfseq import Recommender
 from .tf_serving_process import needs_tf_serving, tf_serving
 
 
+@pytest.fixture(autouse=True)
+def quick_polling(monkeypatch):
+    monkeypatch.setattr("tfseq.server.versions._POLL_SECONDS", 0.1)
+
+
 @pytest.fixture(scope="module", params=["embedded", pytest.param("TF Serving", marks=needs_tf_serving)])
 def start_either(request, start_server):
     """As `start_server`, once for each kind of server."""

@@ -63,7 +63,8 @@ def never_failing(server, **pin):
 
 def test_predict_names_what_answered(predict, best):
     response = predict(request(wanted=["items"], version={"value": 1}))
-    assert (response.model_spec.version.value, response.model_spec.signature_name) == (1, "serving_default")
+    assert response.model_spec.version.value == 1
+    assert response.model_spec.signature_name == "serving_default"
     assert list(response.outputs) == ["items"]
     assert tf.make_ndarray(response.outputs["items"]).astype(str).tolist() == [best]
 
@@ -102,7 +103,8 @@ def test_errors_have_tf_servings_codes(predict, arguments, code):
 def test_status_metadata_and_health(channel):
     asked = get_model_status_pb2.GetModelStatusRequest(model_spec={"name": "tfseq"})
     [status] = model_service_pb2_grpc.ModelServiceStub(channel).GetModelStatus(asked).model_version_status
-    assert (status.version, status.state) == (1, status.AVAILABLE)
+    assert status.version == 1
+    assert status.state == status.AVAILABLE
     asked = get_model_metadata_pb2.GetModelMetadataRequest(
         model_spec={"name": "tfseq"}, metadata_field=["signature_def"]
     )
@@ -147,7 +149,8 @@ def test_rest_takes_rows_and_columns(server, best):
 )
 def test_rest_errors(server, model, body, status):
     code, reply = http(server, f"/v1/models/{model}:predict", body)
-    assert (code, list(json.loads(reply))) == (status, ["error"])
+    assert code == status
+    assert list(json.loads(reply)) == ["error"]
 
 
 def test_a_tensors_last_value_stands_for_the_rest(predict, best):
@@ -161,7 +164,8 @@ def test_rest_prints_a_score_that_gives_the_float32_back_and_one_number_for_padd
     reply = http(server, "/v1/models/tfseq:predict", {"signature_name": "recommend", "inputs": inputs})
     [[score, padding]] = json.loads(reply[1])["outputs"]["scores"]
     exact = predict(request(inputs, signature_name="recommend")).outputs["scores"].float_val[0]
-    assert (tf.constant(score).numpy(), padding) == (exact, -3.40282347e38)
+    assert tf.constant(score).numpy() == exact
+    assert padding == -3.40282347e38
 
 
 def test_the_manual_has_a_rest_call_for_each_signature(server, rare_exported, tmp_path, start_either):
@@ -173,7 +177,8 @@ def test_the_manual_has_a_rest_call_for_each_signature(server, rare_exported, tm
         for url, body in examples:
             if (name := json.loads(body).get("signature_name", "serving_default")) in signatures:
                 code, reply = http(model, url.removeprefix("127.0.0.1:8501"), body.encode())
-                assert (code, b"bad_input" in reply) == (200, False), reply
+                assert code == 200, reply
+                assert b"bad_input" not in reply, reply
                 answered.add(name)
         assert answered == signatures
 
@@ -186,7 +191,8 @@ def test_it_swaps_under_load_passes_over_a_broken_version_and_follows_a_removal(
         assert answering(server, version=1) == 1
         publish(exported, tmp_path, 3, broken=True)
         eventually(lambda: states(server) == {1: "END", 2: "AVAILABLE", 3: "END"})
-        assert (answering(server), answering(server, version=1)) == (2, "NOT_FOUND")
+        assert answering(server) == 2
+        assert answering(server, version=1) == "NOT_FOUND"
         shutil.rmtree(tmp_path / "2")
         eventually(lambda: seen[-1] == 1)
 

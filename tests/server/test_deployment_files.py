@@ -37,7 +37,8 @@ def test_tf_servings_own_proto_reads_the_model_config():
     text = (SERVING / "models.config").read_text()
     assert text == model_config("tfseq", MOUNT, {})
     [model] = text_format.Parse(text, model_server_config_pb2.ModelServerConfig()).model_config_list.config
-    assert (model.name, model.base_path) == ("tfseq", "/models/tfseq")
+    assert model.name == "tfseq"
+    assert model.base_path == "/models/tfseq"
 
 
 def test_batching_has_the_embedded_servers_limits():
@@ -46,7 +47,8 @@ def test_batching_has_the_embedded_servers_limits():
         "batching.config", {"Batching": {name: {"type_name": "google.protobuf.Int64Value"} for name in names}}
     )
     rows, batches = config.max_batch_size.value, config.max_enqueued_batches.value
-    assert (rows, rows * batches) == (batcher.MAX_BATCH_ROWS, batcher.MAX_QUEUED_ROWS)
+    assert rows == batcher.MAX_BATCH_ROWS
+    assert rows * batches == batcher.MAX_QUEUED_ROWS
 
 
 def test_compose_and_kubernetes_start_the_server_as_the_command_does_on_files_that_exist():
@@ -67,10 +69,8 @@ def test_compose_and_kubernetes_start_the_server_as_the_command_does_on_files_th
         "monitoring.config",
         {"Prometheus": prometheus, "Monitoring": {"prometheus_config": {"type_name": "Prometheus"}}},
     )
-    assert (config.prometheus_config.enable, config.prometheus_config.path) == (
-        True,
-        pod["metadata"]["annotations"]["prometheus.io/path"],
-    )
+    assert config.prometheus_config.enable
+    assert config.prometheus_config.path == pod["metadata"]["annotations"]["prometheus.io/path"]
 
 
 def test_a_headless_service_names_every_replica():

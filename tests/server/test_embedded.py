@@ -1,5 +1,6 @@
 """What only the embedded server does."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ from tensorflow_serving.apis import prediction_service_pb2_grpc
 from tfseq import InputError
 from tfseq.export.graph_runner import SessionModel
 from tfseq.server import batcher
+from tfseq.server.embedded import running
 from tfseq.server.tf_serving import PROGRAM
 from tfseq.server.versions import Versions
 
@@ -49,7 +51,8 @@ def test_a_request_that_is_too_large_or_too_deep_is_refused(server, predict):
         assert predict.future(large).code().name == "RESOURCE_EXHAUSTED"
     for body, status in ((b" " * (2**22 + 1), 413), (b"[" * 100_000, 400)):
         code, reply = http(server, "/v1/models/tfseq:predict", body)
-        assert (code, list(json.loads(reply))) == (status, ["error"])
+        assert code == status
+        assert list(json.loads(reply)) == ["error"]
 
 
 def test_answers_are_counted_by_their_status(server, predict):
@@ -84,17 +87,16 @@ def test_a_slow_request_does_not_hold_up_the_next(predict, monkeypatch):
 
 def test_waiting_requests_go_in_few_batches_and_a_full_queue_refuses(server, predict, best, held, monkeypatch):
     monkeypatch.setattr(batcher, "MAX_QUEUED_ROWS", 40)
-    batches, calls = metric(server, "tfseq_batch_rows_count"), []
+    batches = metric(server, "tfseq_batch_rows_count")
+    calls = []
     while metric(server, "tfseq_queued_rows") < 40:
         inputs = {"history": ["maps-3"], "exclude": [""], "candidates": [""], "k": [1 + len(calls) % 5]}
         calls.append(predict.future(request(inputs, signature_name="recommend")))
         time.sleep(0.01)
     with pytest.raises(grpc.RpcError) as caught:
         predict(request())
-    assert (caught.value.code().name, http(server, "/v1/models/tfseq:predict", {"inputs": [""]})[0]) == (
-        "UNAVAILABLE",
-        503,
-    )
+    assert caught.value.code().name == "UNAVAILABLE"
+    assert http(server, "/v1/models/tfseq:predict", {"inputs": [""]})[0] == 503
     calls[20].cancel()
     held.set()
     for number, call in enumerate(calls[:40]):
@@ -106,16 +108,27 @@ def test_waiting_requests_go_in_few_batches_and_a_full_queue_refuses(server, pre
 def test_a_broken_version_is_tried_again_when_its_files_change(exported, tmp_path):
     versions = Versions(publish(exported, tmp_path, broken=True))
     versions.update()
-    assert (versions.live, list(versions.failures)) == (None, [1])
+    assert versions.live is None
+    assert list(versions.failures) == [1]
     shutil.copy(exported / "saved_model.pb", tmp_path / "1")
     versions.update()
-    assert (versions.live.number, versions.failures) == (1, {})
+    assert versions.live.number == 1
+    assert versions.failures == {}
 
 
 def test_a_folder_without_a_sound_version_is_refused(tmp_path, start_server):
     (tmp_path / "1").mkdir()
     with pytest.raises(InputError, match="no version can be served"):
         start_server(tmp_path)
+
+
+def test_a_port_that_another_server_has_is_refused(server, exported, tmp_path):
+    async def serve():
+        async with running(publish(exported, tmp_path), port=int(server.grpc_address.partition(":")[2])):
+            pass
+
+    with pytest.raises(InputError, match="cannot listen"):
+        asyncio.run(serve())
 
 
 def test_the_command_serves_on_loopback_alone_and_finishes_its_calls_on_sigterm(exported, tmp_path, monkeypatch):
@@ -127,10 +140,6 @@ def test_the_command_serves_on_loopback_alone_and_finishes_its_calls_on_sigterm(
         try:
             address = next(line for line in process.stderr if "gRPC on" in line).split()[-1]
             assert address.startswith("127.0.0.1:")
-            second = subprocess.run(
-                [*words, "--port", address.partition(":")[2]], capture_output=True, text=True, timeout=120
-            )
-            assert (second.returncode, "cannot listen" in second.stderr) == (2, True)
             with grpc.insecure_channel(address) as channel:
                 predict = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict
                 slow = request({"history": ["skis-1\t" * 2000 + "maps-3"] * 250}, name="shop")

@@ -42,7 +42,8 @@ def test_a_labels_last_version_is_kept_until_the_next_move(serving, command):
     assert label("canary") == label("canary") == (2, 5, [2, 3, 5])
     assert label("stable") == (5, 5, [2, 5])
     refused = command("label", serving / "labelled", "canary", "--to", 9)
-    assert (refused.returncode, "It holds [1, 2, 3, 4, 5]" in refused.stderr) == (2, True)
+    assert refused.returncode == 2
+    assert "It holds [1, 2, 3, 4, 5]" in refused.stderr
 
 
 def test_tf_serving_gets_our_configs_and_the_folders_labels(serving, tmp_path, command, spawn, monkeypatch):
@@ -52,11 +53,13 @@ def test_tf_serving_gets_our_configs_and_the_folders_labels(serving, tmp_path, c
     command("label", serving, "stable")
     lines = spawn("serve", serving / "labelled", "--tf-serving", "--port", 9000, "--name", "shop").stdout.splitlines()
     flags = dict(line.split("=", 1) for line in lines[1:])
-    assert (flags["--port"], flags["--rest_api_port"]) == ("9000", "0")
+    assert flags["--port"] == "9000"
+    assert flags["--rest_api_port"] == "0"
     assert all(Path(flags[name]).is_file() for name in ("--batching_parameters_file", "--monitoring_config_file"))
     config = text_format.Parse((tmp_path / "models.config").read_text(), model_server_config_pb2.ModelServerConfig())
     [model] = config.model_config_list.config
-    assert (model.name, model.base_path) == ("shop", str(serving / "labelled"))
+    assert model.name == "shop"
+    assert model.base_path == str(serving / "labelled")
     assert dict(model.version_labels) == {"stable": 5, "canary": 5}
     eventually(lambda: not Path(flags["--model_config_file"]).parent.exists())
 
@@ -68,4 +71,5 @@ def test_tf_serving_gets_our_configs_and_the_folders_labels(serving, tmp_path, c
 def test_tf_serving_is_not_started_on_what_it_cannot_do(serving, command, monkeypatch, words, cause):
     monkeypatch.setenv("PATH", "")
     result = command("serve", serving, "--tf-serving", *words)
-    assert (result.returncode, cause in result.stderr) == (2, True)
+    assert result.returncode == 2
+    assert cause in result.stderr

@@ -32,11 +32,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    *(demo.demo, inspect.inspect, init.init),
-    *(pipeline.pipeline, train.train, tune.tune, evaluate.evaluate, recommend.recommend),
-    *(refresh.refresh, rollback.rollback, label.label, serve.serve, check_gpu.check_gpu),
-):
+# In the order of `--help`.
+_COMMANDS = (
+    demo.demo,
+    inspect.inspect,
+    init.init,
+    pipeline.pipeline,
+    train.train,
+    tune.tune,
+    evaluate.evaluate,
+    recommend.recommend,
+    refresh.refresh,
+    rollback.rollback,
+    label.label,
+    serve.serve,
+    check_gpu.check_gpu,
+)
+for command in _COMMANDS:
     app.command()(command)
 
 
@@ -46,7 +58,7 @@ _OFF_THE_CARD = ("refresh", "rollback")
 
 @app.callback()
 def choose_devices(context: typer.Context) -> None:
-    # Here, because no command has imported TensorFlow yet.
+    """Runs before every command, and so before TensorFlow is imported."""
     if context.invoked_subcommand in _OFF_THE_CARD:
         gpu.keep_off()
     else:
@@ -54,6 +66,7 @@ def choose_devices(context: typer.Context) -> None:
 
 
 def main() -> None:
+    """Runs a command. An error of ours becomes a message and its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

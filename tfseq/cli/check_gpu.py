@@ -34,7 +34,8 @@ def check_gpu() -> None:
 
 
 def _show(comparison: "Comparison") -> None:
-    on_card, on_cpu = comparison.card_training, comparison.cpu_training
+    on_card = comparison.card_training
+    on_cpu = comparison.cpu_training
     say_table(
         [
             ("  Validation MRR", f"{100 * on_card.mrr:.2f} on the GPU, {100 * on_cpu.mrr:.2f} on the CPU"),

@@ -35,12 +35,16 @@ _CALL_SECONDS = 120
 
 
 class Training(NamedTuple):
+    """What came of one run."""
+
     device: str  # as the run said it
     mrr: float  # on the validation slice
     seconds: float  # of the whole run
 
 
 class Serving(NamedTuple):
+    """What came of asking one server."""
+
     answers: list[Answer]
     card_bytes: int  # the most of a card's memory that the server held
 
@@ -59,6 +63,7 @@ class Comparison(NamedTuple):
         return max(_score_gap(on_card, on_cpu) for on_card, on_cpu in pairs)
 
     def objections(self) -> list[str]:
+        """Each way in which the GPU fell short. None means a pass."""
         found = []
         if not self.card_training.device.startswith("GPU"):
             found.append("it did not train on the GPU")
@@ -86,7 +91,12 @@ def usual_device(folder: Path) -> str:
 
 
 def compare(model: str, folder: Path) -> Comparison:
-    """For the demo of this `model` type. Its data, runs and logs go into the new `folder`."""
+    """Trains and serves a demo on the GPU and on the CPU.
+
+    Args:
+        model: the type of model, as a key of `DEMOS`.
+        folder: a new one, for the data, runs and logs.
+    """
     demo = DEMOS[model]()
     folder.mkdir()
     data = {}

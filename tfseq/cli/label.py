@@ -9,6 +9,8 @@ from tfseq.errors import InputError
 
 
 class Label(StrEnum):
+    """The labels that a version can have."""
+
     STABLE = "stable"
     CANARY = "canary"
 

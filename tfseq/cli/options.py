@@ -18,7 +18,13 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def config_for_log(file: Path, overrides: list[str] | None, articles: Path | None = None) -> "Config":
-    """The config that a command given only a log works with."""
+    """The config that a command given only a log works with.
+
+    Args:
+        file: the log.
+        overrides: the values of `--set`, each as `key.path=value`.
+        articles: their file, which makes it a config for news.
+    """
     from tfseq.config import Config, apply_overrides
 
     values = {"model": {"type": "rare" if articles else "gru4rec"}, "data": {"events": file, "articles": articles}}

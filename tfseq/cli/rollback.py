@@ -16,7 +16,8 @@ def rollback(
     from tfseq.export.versions import find_model
     from tfseq.workflows.store.layout import Run, opened
 
-    with opened(stored := load_config(config_file, overrides or [])) as config:
+    stored = load_config(config_file, overrides or [])
+    with opened(stored) as config:
         find_model(config.output)
         with chatter_to(Run(config.output).log_file):
             from tfseq.workflows.refresh import roll_back

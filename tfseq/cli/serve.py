@@ -28,7 +28,8 @@ def serve(
 
     if not name or set(name) & set("/:"):
         raise InputError(f"--name {name!r}: a model's name cannot be empty, or hold / or :.")
-    is_remote = isinstance(folder := remote.located(folder), remote.Url)
+    folder = remote.located(folder)
+    is_remote = isinstance(folder, remote.Url)
     serving = folder if is_remote else find_serving(folder).resolve()
     if tf_serving:
         _run_tf_serving(serving, name, host, port, rest_port)
@@ -45,7 +46,8 @@ def _run_tf_serving(serving: Path, name: str, host: str | None, port: int, rest_
         raise InputError(f"--host {host}: TF Serving can only listen on every interface. Leave out one of the two.")
     if 0 in (port, rest_port) or port == rest_port:
         raise InputError("TF Serving cannot choose its ports. Give --port, and any --rest-port, a number of its own.")
-    if not (program := shutil.which(PROGRAM)):
+    program = shutil.which(PROGRAM)
+    if not program:
         raise InputError(f"--tf-serving: {PROGRAM} is not on PATH. Install TF Serving, or leave out this option.")
     say(f"Starting {program}. It listens on every interface, and has no authentication.")
     become_server(program, serving, name, port, rest_port)

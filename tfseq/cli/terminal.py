@@ -15,6 +15,9 @@ from tfseq.errors import TfseqError
 from tfseq.support.progress import logger
 
 DISK_FULL = "the disk is full. The served versions are whole. Free some space and run again: training resumes."
+# File descriptors.
+_STDOUT = 1
+_STDERR = 2
 
 
 def printable(text: str) -> str:
@@ -23,14 +26,17 @@ def printable(text: str) -> str:
 
 
 def say(text: object) -> None:
+    """Prints a line at once, without control characters."""
     print(printable(str(text)), flush=True)
 
 
 def counted(counts: Mapping[str, int]) -> str:
+    """Such as `1,200 events, 3 no item`."""
     return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
 
 
 def say_table(rows: Iterable[tuple[str, str]]) -> None:
+    """Prints each pair of a label and a value on a line, with the values aligned."""
     say("\n".join(f"{label:<30}{value}" for label, value in rows))
 
 
@@ -43,17 +49,18 @@ def _flush_if_there_is_room(stream: TextIO) -> None:
 def chatter_to(log_file: Path) -> Iterator[None]:
     """Sends all output to `log_file`, that of C++ libraries too. Progress lines also reach the terminal."""
     log_file.parent.mkdir(parents=True, exist_ok=True)
-    streams = (sys.stdout, sys.stderr)
+    streams = {_STDOUT: sys.stdout, _STDERR: sys.stderr}
     with contextlib.ExitStack() as stack:
         log = stack.enter_context(log_file.open("a"))
-        originals = [stack.enter_context(os.fdopen(os.dup(number), "w")) for number in (1, 2)]
-        for number, stream, original in zip((1, 2), streams, originals, strict=True):
+        originals = {number: stack.enter_context(os.fdopen(os.dup(number), "w")) for number in streams}
+        for number, stream in streams.items():
             stream.flush()
             os.dup2(log.fileno(), number)
-            stack.callback(os.dup2, original.fileno(), number)
+            stack.callback(os.dup2, originals[number].fileno(), number)
             stack.callback(_flush_if_there_is_room, stream)
         logger.setLevel(logging.INFO)
-        logger.addHandler(handler := logging.StreamHandler(originals[1]))
+        handler = logging.StreamHandler(originals[_STDERR])
+        logger.addHandler(handler)
         stack.callback(logger.removeHandler, handler)
         try:
             yield

@@ -31,11 +31,15 @@ Row = dict[str, Any]  # a value for each of a signature's inputs, or for each of
 
 
 class Request(NamedTuple):
+    """Some rows of inputs for one signature."""
+
     signature: str
     rows: list[Row]
 
 
 class Reply(NamedTuple):
+    """A row of outputs for each row of the request, and the version that gave them."""
+
     version: int | None
     rows: list[Row]
 
@@ -57,7 +61,9 @@ _UNUSABLE_STATES = ("stale_state", "damaged_state")
 
 
 def recommend_many(histories: Sequence[Ids], k: int, exclude: Ids, candidates: Ids | None) -> Call[list[Answer]]:
-    joined, by_part = [join_history(history) for history in histories], []
+    """The call behind `Methods.recommend_many`, which describes the arguments."""
+    joined = [join_history(history) for history in histories]
+    by_part = []
     for filters in filter_inputs(k, exclude, candidates):
         answers = yield from _answers("recommend", [{"history": history, **filters} for history in joined])
         by_part.append(answers)
@@ -65,23 +71,29 @@ def recommend_many(histories: Sequence[Ids], k: int, exclude: Ids, candidates: I
 
 
 def similar_many(items: Ids, k: int) -> Call[list[Answer]]:
+    """The call behind `Methods.similar_many`, which describes the arguments."""
     return _answers("similar", [{"item": item, "k": clamp_k(k)} for item in id_list(items)])
 
 
 def step(history: Ids, state: str, k: int, exclude: Ids, candidates: Ids | None) -> Call[Answer]:
-    history, parts = history_list(history), filter_inputs(k, exclude, candidates)
+    """The call behind `Methods.step`, which describes the arguments."""
+    history = history_list(history)
+    parts = filter_inputs(k, exclude, candidates)
 
     def rows(state: str, clicks: list[str]) -> list[Row]:
         return [{"state": state, "clicks": join_ids(clicks), **filters} for filters in parts]
 
     if state:
-        answer = _best_of((yield from _answers("step", rows(state, history[-1:]))), k)
+        answers = yield from _answers("step", rows(state, history[-1:]))
+        answer = _best_of(answers, k)
         if answer.status not in _UNUSABLE_STATES:
             return answer
-    return _best_of((yield from _answers("step", rows("", history))), k)
+    answers = yield from _answers("step", rows("", history))
+    return _best_of(answers, k)
 
 
 def score_live(history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any) -> Call[Scores]:
+    """The call behind `Methods.score_live`, which describes the arguments."""
     candidates = id_list(candidates)
     inputs = {
         "history": join_history(history),
@@ -94,7 +106,10 @@ def score_live(history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, cou
 
 
 def score_text(history: Ids, texts: Sequence[str], categories: Ids) -> Call[Scores]:
-    joined, encoded, categories = join_history(history), text_list(texts), id_list(categories)
+    """The call behind `Methods.score_text`, which describes the arguments."""
+    joined = join_history(history)
+    encoded = text_list(texts)
+    categories = id_list(categories)
     if categories and len(categories) != len(encoded):
         raise InputError(f"give one category for each of the {len(encoded):,} texts, or none at all")
     scores: list[float | None] = []

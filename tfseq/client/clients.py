@@ -34,6 +34,7 @@ class Client(Connection, Methods):
         return send
 
     def close(self) -> None:
+        """Closes the connections. Leaving a `with` block does so too."""
         self._channel.close()
 
     def __enter__(self) -> Self:
@@ -51,30 +52,37 @@ class AsyncClient(Connection):
     async def recommend(
         self, history: Ids, k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
     ) -> Answer:
+        """As `Client.recommend`."""
         return (await self.recommend_many([history], k, exclude, candidates))[0]
 
     async def recommend_many(
         self, histories: Sequence[Ids], k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
     ) -> list[Answer]:
+        """As `Client.recommend_many`."""
         return await self._run(calls.recommend_many(histories, k, exclude, candidates))
 
     async def similar(self, item: str | int, k: int = DEFAULT_K) -> Answer:
+        """As `Client.similar`."""
         return (await self.similar_many([item], k))[0]
 
     async def similar_many(self, items: Ids, k: int = DEFAULT_K) -> list[Answer]:
+        """As `Client.similar_many`."""
         return await self._run(calls.similar_many(items, k))
 
     async def step(
         self, history: Ids, state: str = "", k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
     ) -> Answer:
+        """As `Client.step`."""
         return await self._run(calls.step(history, state, k, exclude, candidates))
 
     async def score_live(
         self, history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any = None
     ) -> Scores:
+        """As `Client.score_live`."""
         return await self._run(calls.score_live(history, candidates, ages, reads, counters))
 
     async def score_text(self, history: Ids, texts: Sequence[str], categories: Ids = ()) -> Scores:
+        """As `Client.score_text`."""
         return await self._run(calls.score_text(history, texts, categories))
 
     async def _run(self, call: Call[Result]) -> Result:
@@ -89,6 +97,7 @@ class AsyncClient(Connection):
             return done.value
 
     async def close(self) -> None:
+        """Closes the connections. Leaving an `async with` block does so too."""
         await self._channel.close()
 
     async def __aenter__(self) -> Self:

@@ -14,7 +14,12 @@ class InputError(TfseqError, ValueError):
 
 
 class ServingError(TfseqError):
-    """A server refused a call, or did not answer in time. `code` is the gRPC status, such as "NOT_FOUND"."""
+    """A server refused a call, or did not answer in time.
+
+    Args:
+        code: the gRPC status, such as "NOT_FOUND".
+        message: the cause, in words.
+    """
 
     def __init__(self, code: str, message: str) -> None:
         # Both are passed on, so that the error can be pickled, as task queues do.

@@ -19,7 +19,11 @@ Numbers = Iterable[float | None]
 
 
 def as_list(values: Any, description: str) -> list[Any]:
-    """The plain Python values of an iterable, an array or a tensor. `description` says what they should be."""
+    """The plain Python values of an iterable, an array or a tensor.
+
+    Args:
+        description: what they should be, such as "ids", for the message.
+    """
     values = _plain(values)
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"give a list of {description}, not one {type(values).__name__}")
@@ -32,10 +36,12 @@ def _plain(value: Any) -> Any:
 
 
 def id_list(ids: Ids) -> list[str]:
+    """The ids as text. Raises for a float, a nested list or an id with a tab."""
     return [_id_text(item) for item in as_list(ids, "ids")]
 
 
 def history_list(history: Ids) -> list[str]:
+    """As `id_list`, but it also refuses a set, which has no order."""
     if isinstance(history, Set):
         raise InputError("a history needs an order, which a set lacks: give a list of ids, oldest first")
     return id_list(history)
@@ -47,21 +53,24 @@ def _id_text(item: Any) -> str:
     # A float may have lost digits, or stand for a missing value.
     if item is None or isinstance(item, float | bool) or (isinstance(item, Iterable) and not isinstance(item, str)):
         raise InputError(f"give one list of ids, each a string or an integer, and not a {type(item).__name__}")
-    if SEPARATOR in (text := str(item)):
+    text = str(item)
+    if SEPARATOR in text:
         raise InputError("give one list of ids, none of which holds a tab, such as ['a', 'b']")
     return text
 
 
 def join_ids(ids: Ids) -> str:
+    """The one string that a signature takes for a list of ids."""
     return SEPARATOR.join(id_list(ids))
 
 
 def join_history(history: Ids) -> str:
+    """The one string that a signature takes for a history."""
     return SEPARATOR.join(history_list(history))
 
 
 def join_numbers(numbers: Numbers) -> str:
-    """None and NaN become blank fields, which stand for a number that is not known."""
+    """The one string that a signature takes for numbers. None and NaN become blank fields, which mean unknown."""
     numbers = as_list(numbers, "numbers")
     try:
         return SEPARATOR.join("" if number is None or math.isnan(number) else f"{number:.9g}" for number in numbers)
@@ -82,12 +91,14 @@ def text_list(texts: Iterable[str]) -> list[bytes]:
 
 def parts_of_texts(texts: Sequence[bytes]) -> Iterator[slice]:
     """Runs of the texts that each fit into one row. There is at least one."""
-    start = size = 0
+    start = 0
+    size = 0
     for place, text in enumerate(texts):
         size += len(text) + len(SEPARATOR)
         if size > MAX_TEXT_BYTES or place - start == MAX_TEXTS:
             yield slice(start, place)
-            start, size = place, len(text) + len(SEPARATOR)
+            start = place
+            size = len(text) + len(SEPARATOR)
     yield slice(start, len(texts))
 
 
@@ -117,6 +128,7 @@ def as_bytes(text: str | bytes) -> bytes:
 
 
 def clamp_k(k: int) -> int:
+    """The nearest number of items that a signature can give."""
     return int(min(max(k, 0), MAX_K))
 
 
@@ -124,6 +136,11 @@ def filter_inputs(k: int, exclude: Ids, candidates: Ids | None) -> list[dict[str
     """One row's inputs, for each part of the candidates that a row can hold.
 
     To a signature no candidates mean the whole catalogue, but an empty list means no items.
+
+    Args:
+        k: how many items the caller wants.
+        exclude: items that must not be shown.
+        candidates: the only items that may be shown, or None for all.
     """
     excluded = join_ids(exclude)
     named = [] if candidates is None else list(dict.fromkeys(filter(None, id_list(candidates))))

@@ -31,11 +31,20 @@ class Methods(ABC):
     def recommend_many(
         self, histories: Sequence[Ids], k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
     ) -> list[Answer]:
-        """As `recommend`, for each of `histories`. The other arguments hold for them all."""
+        """As `recommend`, for any number of histories. The other arguments hold for them all.
+
+        Args:
+            histories: each a list of ids, oldest first.
+        """
         return self._run(calls.recommend_many(histories, k, exclude, candidates))
 
     def similar(self, item: str | int, k: int = DEFAULT_K) -> Answer:
-        """The `k` other items that are most like `item`, with their cosines. An unknown item gets none."""
+        """The other items that are most like one, with their cosines.
+
+        Args:
+            item: its id. An unknown one gets no items, and the status `unknown_item`.
+            k: how many items, from 0 to 1,000.
+        """
         return self.similar_many([item], k)[0]
 
     def similar_many(self, items: Ids, k: int = DEFAULT_K) -> list[Answer]:
@@ -48,6 +57,7 @@ class Methods(ABC):
         """For GRU4Rec: as `recommend`, at a constant cost.
 
         Args:
+            history: all the ids that were clicked, oldest first.
             state: that of the answer for `history` without its last click. Only that click is then sent, unless
                 the model cannot use the state.
         """
@@ -57,6 +67,8 @@ class Methods(ABC):
         """For RARE: scores known articles from the caller's own counts. None stands for a number that is not known.
 
         Args:
+            history: the ids that were read, oldest first.
+            candidates: the articles to score.
             ages: each candidate's, in seconds.
             reads: each candidate's recent reads.
             counters: [candidates, further columns], as nested lists or an array.
@@ -67,6 +79,7 @@ class Methods(ABC):
         """For RARE: scores articles that the model has never seen.
 
         Args:
+            history: the ids that were read, oldest first.
             texts: each article's title and text.
             categories: one for each text, or none at all.
         """

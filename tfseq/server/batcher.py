@@ -27,6 +27,8 @@ Outputs = dict[str, np.ndarray]
 
 @dataclass(slots=True, eq=False)
 class Job:
+    """One request, while it waits for the model."""
+
     version: Version
     signature: str
     inputs: dict[str, list[Any]]
@@ -36,13 +38,20 @@ class Job:
 
 
 class Batcher:
-    """`submit` is for the event loop's thread. `on_batch` is told each batch's rows."""
+    """Runs jobs in batches, on threads of its own. Make it, and call `submit`, in the event loop's thread.
+
+    Args:
+        on_batch: is told the number of rows in each batch.
+    """
 
     def __init__(self, on_batch: Callable[[int], None]) -> None:
-        self._loop, self._on_batch = asyncio.get_running_loop(), on_batch
+        self._loop = asyncio.get_running_loop()
+        self._on_batch = on_batch
         self._queue: collections.deque[Job] = collections.deque()
-        self._changed, self._is_open = threading.Condition(), True
-        self.queued_rows = self._queued_bytes = 0
+        self._changed = threading.Condition()
+        self._is_open = True
+        self.queued_rows = 0
+        self._queued_bytes = 0
         # The other cores are for reading and writing requests.
         self._worker_count = min(max((os.cpu_count() or 1) // 2, 1), _MOST_WORKERS)
         self._started: dict[Job, float] = {}  # when each running batch began, by its first job
@@ -52,6 +61,7 @@ class Batcher:
             worker.start()
 
     def submit(self, job: Job) -> None:
+        """Queues a job, whose `result` will get its outputs. Raises if it is too large or the queue is full."""
         if job.rows > MAX_BATCH_ROWS:
             raise ServingError("INVALID_ARGUMENT", f"a request may have {MAX_BATCH_ROWS} rows, and this has {job.rows}")
         with self._changed:
@@ -62,6 +72,7 @@ class Batcher:
             self._changed.notify()
 
     def close(self) -> None:
+        """Waits for the running batches, and starts no more."""
         with self._changed:
             self._is_open = False
             self._changed.notify_all()
@@ -73,8 +84,8 @@ class Batcher:
         self._queued_bytes += sign * job.size
 
     def _work(self) -> None:
-        while self._run_next():
-            pass
+        while self._is_open:
+            self._run_next()
 
     def _stand_in(self) -> None:
         """Works only while heavy batches hold every worker. At other times it would just make the batches smaller."""
@@ -86,13 +97,15 @@ class Batcher:
             else:
                 time.sleep(_HEAVY_SECONDS / 2)
 
-    def _run_next(self) -> bool:
+    def _run_next(self) -> None:
+        """Waits for a batch, and runs it."""
         with self._changed:
             self._changed.wait_for(lambda: self._queue or not self._is_open)
             if not self._is_open:
-                return False
-            if not (jobs := self._take_batch()):
-                return True
+                return
+            jobs = self._take_batch()
+            if not jobs:
+                return
             self._started[jobs[0]] = time.monotonic()
         try:
             inputs = {name: [value for job in jobs for value in job.inputs[name]] for name in jobs[0].inputs}
@@ -103,11 +116,13 @@ class Batcher:
         with self._changed:
             del self._started[jobs[0]]
         self._loop.call_soon_threadsafe(self._answer, jobs, outputs)
-        return True
 
     def _take_batch(self) -> list[Job]:
         """The oldest job, and those behind it for the same signature that fit. Callers that have left are dropped."""
-        first, jobs, rows, size = self._queue[0], [], 0, 0
+        first = self._queue[0]
+        rows = 0
+        size = 0
+        jobs: list[Job] = []
         passed: list[Job] = []
         while self._queue and len(passed) < MAX_BATCH_ROWS:
             job = self._queue[0]
@@ -120,14 +135,16 @@ class Batcher:
             self._count(job, -1)
             if not job.result.cancelled():
                 jobs.append(job)
-                rows, size = rows + job.rows, size + job.size
+                rows += job.rows
+                size += job.size
         self._queue.extendleft(reversed(passed))
         return jobs
 
     def _answer(self, jobs: list[Job], outputs: Outputs | Exception) -> None:
         start = 0
         for job in jobs:
-            rows, start = slice(start, start + job.rows), start + job.rows
+            rows = slice(start, start + job.rows)
+            start = rows.stop
             if job.result.cancelled():
                 continue
             if isinstance(outputs, Exception):

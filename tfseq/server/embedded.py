@@ -23,6 +23,8 @@ _GRACE_SECONDS = 10
 
 
 class Addresses(NamedTuple):
+    """Where a server listens: `host:port` for gRPC, and a URL if REST is on."""
+
     grpc_address: str
     rest_address: str | None
 
@@ -31,13 +33,22 @@ class Addresses(NamedTuple):
 async def running(
     serving: Path, name: str = "tfseq", host: str = "127.0.0.1", port: int = 8500, rest_port: int | None = None
 ) -> AsyncIterator[Addresses]:
-    """The ports open once a version is loaded; port 0 is any free one. On leaving, calls under way are finished."""
+    """Serves for the length of the block. The ports open once a version is loaded, and calls under way are finished.
+
+    Args:
+        serving: the folder that holds the numbered versions.
+        name: the model's name in requests.
+        host: the interface to listen on.
+        port: for gRPC. 0 is any free one.
+        rest_port: the same for REST, which is off without it.
+    """
     versions = Versions(serving)
     await asyncio.to_thread(versions.update)
     if versions.live is None:
         causes = "; ".join(f"version {number}: {cause}" for number, (_, cause) in versions.failures.items())
         raise InputError(f"{serving}: no version can be served. {causes}")
-    service, rest_address = Service(name, versions), None
+    service = Service(name, versions)
+    rest_address = None
     shown_host = f"[{host}]" if ":" in host else host
     async with contextlib.AsyncExitStack() as stack:
         stack.callback(service.batcher.close)
@@ -45,10 +56,8 @@ async def running(
         # By default gRPC would share its port with a second server, which would then get half of the calls.
         options = [("grpc.max_receive_message_length", MAX_REQUEST_BYTES), ("grpc.so_reuseport", 0)]
         options += [(f"grpc.server.max_pending_requests{kind}", MAX_QUEUED_ROWS) for kind in ("", "_hard_limit")]
-        server, checks = (
-            grpc.aio.server(handlers=grpc_api.handlers(service), options=options),
-            health.aio.HealthServicer(),
-        )
+        server = grpc.aio.server(handlers=grpc_api.handlers(service), options=options)
+        checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         for checked in grpc_api.SERVICES:
             await checks.set(checked, health_pb2.HealthCheckResponse.SERVING)
@@ -72,6 +81,7 @@ async def running(
 
 
 async def serve_until_signalled(serving: Path, name: str, host: str, port: int, rest_port: int | None) -> None:
+    """Serves until SIGINT or SIGTERM. `running` describes the arguments."""
     # Otherwise each full collection would stop all requests to walk TensorFlow's modules.
     gc.freeze()
     stop = asyncio.Event()

@@ -14,15 +14,19 @@ from tfseq.server.batcher import MAX_BATCH_ROWS, MAX_REQUEST_BYTES
 from tfseq.server.service import Service
 
 SERVICES = ("PredictionService", "ModelService")
+_INT32 = np.dtype("<i4")
 
 
 def handlers(service: Service) -> list[grpc.GenericRpcHandler]:
+    """A gRPC handler for each of `SERVICES`, answering from `service`."""
+
     async def predict(request: predict_pb2.PredictRequest, size: int) -> predict_pb2.PredictResponse:
         spec = request.model_spec
         version, outputs = await service.predict(spec, request.inputs, _values, size, request.output_filter)
         response = predict_pb2.PredictResponse()
         answered = response.model_spec
-        answered.name, answered.version.value = spec.name, version
+        answered.name = spec.name
+        answered.version.value = version
         answered.signature_name = spec.signature_name or "serving_default"
         for name, values in outputs.items():
             _fill(response.outputs[name], values)
@@ -68,13 +72,15 @@ def _values(name: str, tensor: tensor_pb2.TensorProto, kind: int) -> list[Any]:
     sizes = tensor.tensor_shape.dim
     if tensor.dtype != kind or len(sizes) != 1:
         raise ServingError("INVALID_ARGUMENT", f"{name!r} must be {types_pb2.DataType.Name(kind)} of the shape [batch]")
-    rows, is_text = sizes[0].size, kind == types_pb2.DT_STRING
+    rows = sizes[0].size
+    is_text = kind == types_pb2.DT_STRING
     if not 0 <= rows <= MAX_BATCH_ROWS:
         raise ServingError("INVALID_ARGUMENT", f"a request may have {MAX_BATCH_ROWS} rows, and {name!r} has {rows}")
-    if content := tensor.tensor_content:
-        if is_text or len(content) != 4 * rows:
+    content = tensor.tensor_content
+    if content:
+        if is_text or len(content) != _INT32.itemsize * rows:
             raise ServingError("INVALID_ARGUMENT", f"the tensor_content of {name!r} is not {rows} 32-bit integers")
-        return np.frombuffer(content, "<i4").tolist()
+        return np.frombuffer(content, _INT32).tolist()
     values: list[Any] = tensor.string_val[:rows] if is_text else tensor.int_val[:rows]
     # TensorFlow's short form: the last value stands for the rest, and no value for an empty one.
     last = values[-1] if values else (b"" if is_text else 0)

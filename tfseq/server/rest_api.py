@@ -22,8 +22,11 @@ _MODEL_PATHS = [
 
 
 def application(service: Service) -> web.Application:
+    """The REST routes, answering from `service`."""
+
     async def predict(request: web.Request) -> web.Response:
-        body, spec = await request.read(), _spec(request)
+        body = await request.read()
+        spec = _spec(request)
         try:
             values = json.loads(body)
             spec.signature_name = values.get("signature_name", "")
@@ -42,7 +45,8 @@ def application(service: Service) -> web.Application:
         return web.json_response(_as_json(service.status(_spec(request))))
 
     async def metadata(request: web.Request) -> web.Response:
-        response, signatures = service.metadata(_spec(request)), get_model_metadata_pb2.SignatureDefMap()
+        response = service.metadata(_spec(request))
+        signatures = get_model_metadata_pb2.SignatureDefMap()
         response.metadata["signature_def"].Unpack(signatures)
         described = {"model_spec": _as_json(response.model_spec), "metadata": {"signature_def": _as_json(signatures)}}
         return web.json_response(described)

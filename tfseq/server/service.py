@@ -19,16 +19,27 @@ Sent = Mapping[Any, Any]
 # From an input's name, what was sent for it and its DataType to its values.
 Reader = Callable[[str, Any, int], list[Any]]
 
+_SECONDS_BUCKETS = (0.001, 0.002, 0.004, 0.007, 0.015, 0.05, 0.2, 1, 5)
+_ROWS_BUCKETS = (1, 4, 16, 64, 256)
+
 
 class Service:
+    """Answers for one model, whatever the protocol. Make it inside the event loop.
+
+    Args:
+        name: the model's name in requests.
+        versions: the loaded ones, which another task keeps up to date.
+    """
+
     def __init__(self, name: str, versions: Versions) -> None:
-        self._name, self._versions = name, versions
+        self._name = name
+        self._versions = versions
         self.is_serving = True
-        self.registry = registry = prometheus.CollectorRegistry()
+        registry = prometheus.CollectorRegistry()
+        self.registry = registry
         prometheus.ProcessCollector(registry=registry)
-        buckets = (0.001, 0.002, 0.004, 0.007, 0.015, 0.05, 0.2, 1, 5)
         self._seconds = prometheus.Histogram(
-            "tfseq_request_seconds", "Of answered predictions", buckets=buckets, registry=registry
+            "tfseq_request_seconds", "Of answered predictions", buckets=_SECONDS_BUCKETS, registry=registry
         )
         self._refused = prometheus.Counter(
             "tfseq_refused_requests", "Predictions, by gRPC code", ["code"], registry=registry
@@ -36,9 +47,7 @@ class Service:
         self._answers = prometheus.Counter(
             "tfseq_answers", "Answered rows, by their status", ["signature", "version", "status"], registry=registry
         )
-        rows = prometheus.Histogram(
-            "tfseq_batch_rows", "Rows in a batch", buckets=(1, 4, 16, 64, 256), registry=registry
-        )
+        rows = prometheus.Histogram("tfseq_batch_rows", "Rows in a batch", buckets=_ROWS_BUCKETS, registry=registry)
         self.batcher = Batcher(rows.observe)
         gauges = {
             "tfseq_queued_rows": ("Rows that wait for the model", lambda: self.batcher.queued_rows),
@@ -49,6 +58,7 @@ class Service:
             prometheus.Gauge(gauge, meaning, registry=registry).set_function(read)
 
     def version(self, spec: model_pb2.ModelSpec) -> Version:
+        """The version that `spec` pins by number or label, or else the live one."""
         if not spec.name:
             raise ServingError("INVALID_ARGUMENT", "the request names no model")
         number = spec.version.value if spec.HasField("version") else None
@@ -70,12 +80,21 @@ class Service:
     async def predict(
         self, spec: model_pb2.ModelSpec, sent: Sent, read: Reader, size: int, wanted: Collection[str] = ()
     ) -> tuple[int, Outputs]:
-        """The version that answered, and the `wanted` outputs or else all. An input named None is the only one."""
+        """Runs one request. Returns the number of the version that answered, and its outputs.
+
+        Args:
+            spec: names the model, and maybe a version and a signature.
+            sent: the inputs, in the protocol's own form. One that is named None is the signature's only input.
+            read: turns each of those into a list with one value a row.
+            size: of the request, in bytes.
+            wanted: the names of the outputs to return. Left out, all.
+        """
         started = time.perf_counter()
         try:
-            version, signature = self.version(spec), spec.signature_name or "serving_default"
+            version = self.version(spec)
+            signature = spec.signature_name or "serving_default"
             inputs, rows = _checked_inputs(version, signature, sent, read)
-            if wanted and not (len(wanted) == len(set(wanted) & set(version.model.signatures[signature].outputs))):
+            if wanted and len(wanted) != len(set(wanted) & set(version.model.signatures[signature].outputs)):
                 raise ServingError("INVALID_ARGUMENT", "output_filter names an output twice, or one that is not there")
             job = Job(version, signature, inputs, rows, size, asyncio.get_running_loop().create_future())
             self.batcher.submit(job)
@@ -106,6 +125,7 @@ class Service:
         return get_model_status_pb2.GetModelStatusResponse(model_version_status=statuses)
 
     def metadata(self, spec: model_pb2.ModelSpec) -> get_model_metadata_pb2.GetModelMetadataResponse:
+        """The signatures of the version that `spec` chooses."""
         version = self.version(spec)
         answered = {"name": self._name, "version": {"value": version.number}}
         response = get_model_metadata_pb2.GetModelMetadataResponse(model_spec=answered)
@@ -126,7 +146,7 @@ def _checked_inputs(version: Version, signature: str, sent: Sent, read: Reader) 
     if len(sent) != len(kinds) or not all(name in sent for name in kinds):
         raise ServingError("INVALID_ARGUMENT", f"the signature {signature!r} takes exactly the inputs {sorted(kinds)}")
     inputs = {name: read(name, sent[name], kind) for name, kind in kinds.items()}
-    rows, *others = {len(values) for values in inputs.values()}
-    if others:
+    row_counts = {len(values) for values in inputs.values()}
+    if len(row_counts) > 1:
         raise ServingError("INVALID_ARGUMENT", "all inputs must have the same number of rows")
-    return inputs, rows
+    return inputs, row_counts.pop()

@@ -18,7 +18,14 @@ _POLL_SECONDS = 1
 
 
 def flags(models: Path | str, configs: Path, port: int, rest_port: int | None) -> list[str]:
-    """TF Serving's command line, for the model config `models` and the folder `configs` with the other configs."""
+    """TF Serving's command line.
+
+    Args:
+        models: the model config's file.
+        configs: the folder with `batching.config` and `monitoring.config`.
+        port: for gRPC.
+        rest_port: for REST, which is off without it.
+    """
     return [
         f"--port={port}",
         f"--rest_api_port={rest_port or 0}",
@@ -47,12 +54,21 @@ def flags(models: Path | str, configs: Path, port: int, rest_port: int | None) -
 
 
 def become_server(program: str, serving: Path, name: str, port: int, rest_port: int | None) -> NoReturn:
-    """Replaces this process with TF Serving. A small second process passes it each change of the folder's labels."""
+    """Replaces this process with TF Serving. A small second process passes it each change of the folder's labels.
+
+    Args:
+        program: the path of TF Serving.
+        serving: the folder that holds the numbered versions, here or remote.
+        name: the model's name in requests.
+        port: for gRPC.
+        rest_port: for REST, which is off without it.
+    """
     models = Path(tempfile.mkdtemp(prefix="tfseq-"), MODEL_CONFIG)
 
     def write_config() -> None:
         labels = {} if isinstance(serving, remote.Url) else read_labels(serving)
-        (draft := models.with_suffix(".draft")).write_text(model_config(name, serving, labels))
+        draft = models.with_suffix(".draft")
+        draft.write_text(model_config(name, serving, labels))
         draft.replace(models)
 
     write_config()

@@ -30,7 +30,13 @@ class Version:
 
 
 class Versions:
-    """`update` runs in another thread than its readers, so it replaces each collection and never changes one."""
+    """The versions that a server has loaded.
+
+    `update` runs in another thread than its readers, so it replaces each collection and never changes one.
+
+    Args:
+        serving: the folder that holds the numbered versions.
+    """
 
     def __init__(self, serving: Path) -> None:
         self._serving = serving
@@ -47,7 +53,8 @@ class Versions:
 
     def update(self) -> None:
         """Loads the newest versions, or all those of a folder with labels. With none to load, the live one stays."""
-        numbers, labels = versions(self._serving), read_labels(self._serving)
+        numbers = versions(self._serving)
+        labels = read_labels(self._serving)
         self.failures = {number: failure for number, failure in self.failures.items() if number in numbers}
         wanted = numbers if labels else numbers[-LOADED_VERSIONS:]
         # Before loading as well, so that no more versions are held at once than are wanted.
@@ -60,7 +67,8 @@ class Versions:
 
     def _unload_all_but(self, wanted: list[int]) -> None:
         needed = {*wanted, *self.labels.values()}
-        if kept := {number: version for number, version in self.loaded.items() if number in needed}:
+        kept = {number: version for number, version in self.loaded.items() if number in needed}
+        if kept:
             self.loaded = kept
 
     def _move(self, labels: dict[str, int]) -> None:
@@ -88,6 +96,7 @@ class Versions:
             logger.info("Version %d is %s", number, "live" if number == max(self.loaded) else "loaded")
 
     async def watch(self) -> None:
+        """Follows the folder until it is cancelled, and hands back the memory of each version that it unloads."""
         while True:
             before = self._stamps()
             await asyncio.sleep(_POLL_SECONDS)

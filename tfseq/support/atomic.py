@@ -13,7 +13,8 @@ def atomically(path: Path) -> Iterator[Path]:
     """Gives a draft path. The file or folder written there becomes `path`, whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".incoming-", dir=path.parent) as staging:
-        yield (draft := Path(staging, "draft"))
+        draft = Path(staging, "draft")
+        yield draft
         draft.replace(path)
 
 

@@ -7,5 +7,6 @@ import gc
 def return_memory() -> None:
     """A graph is full of cycles, and glibc keeps what is freed unless it is asked."""
     gc.collect()
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim:
         trim(0)

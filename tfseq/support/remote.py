@@ -19,6 +19,7 @@ _READ_BY_DUCKDB = {"s3", "s3a", "s3n", "r2", "gcs", "az", "azure", "abfss", "htt
 _WRITTEN_LAST = "saved_model.pb"
 # Manifests and block lists. Weights are written once.
 _MAY_CHANGE = (".json", ".txt")
+_SHOWN_CHARACTERS = 300
 _mirrors: dict[Path, "_Mirror"] = {}
 
 
@@ -30,24 +31,33 @@ class Url(PosixPath):
 
     @property
     def scheme(self) -> str:
+        """Such as `gs`."""
         return self.parts[0].removesuffix(":")
 
 
 def located(path: str | Path) -> Path:
     """A `Url`, if `path` starts with another scheme than `file`."""
-    if not (match := _SCHEME.match(text := str(path))):
+    text = str(path)
+    match = _SCHEME.match(text)
+    if not match:
         return Path(path)
-    return Path("/", text[match.end() :]) if match[1] == "file" else Url(text)
+    if match[1] == "file":
+        return Path("/", text[match.end() :])
+    return Url(text)
+
+
+def _unreachable(url: Url, cause: str) -> InputError:
+    return InputError(f"{url}: {cause[:_SHOWN_CHARACTERS]}. Check the path and your credentials.")
 
 
 @contextlib.contextmanager
-def _tensorflows(url: Url) -> Iterator[Any]:
+def _tensorflow_files(url: Url) -> Iterator[Any]:
     import tensorflow as tf
 
     try:
         yield tf.io.gfile
     except tf.errors.OpError as error:
-        raise InputError(f"{url}: {error.message[:300]}. Check the path and your credentials.") from error
+        raise _unreachable(url, error.message) from error
 
 
 def _ask_duckdb(query: str, url: Url) -> list[Any]:
@@ -55,16 +65,18 @@ def _ask_duckdb(query: str, url: Url) -> list[Any]:
         with duckdb.connect() as connection:
             return [value for (value,) in connection.execute(query, [str(url)]).fetchall()]
     except duckdb.Error as error:
-        raise InputError(f"{url}: {str(error)[:300]}. Check the path and your credentials.") from error
+        raise _unreachable(url, str(error)) from error
 
 
 def files_at(url: Url) -> list[tuple[Url, Url]]:
     """Each file that a file, folder or glob names, beside the match that it lies at or under."""
     if url.scheme in _READ_BY_DUCKDB:
-        if names := _ask_duckdb("FROM glob($1)", url) if url.suffix or glob.has_magic(str(url)) else []:
+        may_name_files = url.suffix or glob.has_magic(str(url))
+        names = _ask_duckdb("FROM glob($1)", url) if may_name_files else []
+        if names:
             return [(Url(name), Url(name)) for name in names]
         return [(url, Url(name)) for name in _ask_duckdb("FROM glob($1)", url / "**")]
-    with _tensorflows(url) as gfile:
+    with _tensorflow_files(url) as gfile:
         matches = map(Url, gfile.glob(str(url)) if glob.has_magic(str(url)) else [url])
         return [(match, file) for match in matches for file in _walk(gfile, match)]
 
@@ -88,15 +100,16 @@ def downloaded(file: Path) -> Iterator[Path]:
         if file.scheme in _READ_BY_DUCKDB:
             copy.write_bytes(b"".join(_ask_duckdb("SELECT content FROM read_blob($1)", file)))
         else:
-            with _tensorflows(file) as gfile:
+            with _tensorflow_files(file) as gfile:
                 gfile.copy(str(file), str(copy))
         yield copy
 
 
 def exists(path: Path) -> bool:
+    """Whether there is such a file or folder, here or remote."""
     if not isinstance(path, Url):
         return path.exists()
-    with _tensorflows(path) as gfile:
+    with _tensorflow_files(path) as gfile:
         return gfile.exists(str(path))
 
 
@@ -107,8 +120,9 @@ def uploaded(file: Path) -> Iterator[Path]:
         yield file
         return
     with tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
-        yield (copy := Path(scratch, file.name))
-        with _tensorflows(file) as gfile:
+        copy = Path(scratch, file.name)
+        yield copy
+        with _tensorflow_files(file) as gfile:
             gfile.copy(str(copy), str(file))
 
 
@@ -119,11 +133,13 @@ def mirrored(folder: str | Path, skipped: Collection[str] = ()) -> Iterator[Path
     Args:
         skipped: names in the folder that are copied in neither direction. Hidden files are never uploaded.
     """
-    if not isinstance(url := located(folder), Url):
+    url = located(folder)
+    if not isinstance(url, Url):
         yield url
         return
     with tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
-        _mirrors[Path(scratch)] = mirror = _Mirror(url, Path(scratch), skipped)
+        mirror = _Mirror(url, Path(scratch), skipped)
+        _mirrors[Path(scratch)] = mirror
         try:
             mirror.download()
             yield Path(scratch)
@@ -132,7 +148,7 @@ def mirrored(folder: str | Path, skipped: Collection[str] = ()) -> Iterator[Path
 
 
 def upload_now(folder: Path) -> None:
-    """Of a folder that `mirrored` gave, so that its changes outlive a killed process."""
+    """Uploads the changes in a folder that `mirrored` gave, so that they outlive a killed process."""
     if folder in _mirrors:
         _mirrors[folder].upload()
 
@@ -147,30 +163,48 @@ def up_to_date(folder: Path) -> Iterator[None]:
     upload_now(folder)
 
 
+def _without_partial_versions(names: Collection[Path]) -> list[Path]:
+    """Leaves out the files of any version whose upload was cut short, or is under way."""
+    begun = {name.parts[:2] for name in names if name.parts[:1] == ("serving",)}
+    whole = {name.parts[:2] for name in names if name.name == _WRITTEN_LAST}
+    partial = begun - whole
+    return [name for name in names if name.parts[:2] not in partial]
+
+
 class _Mirror:
+    """A remote folder and its local copy. Names are relative to either."""
+
     def __init__(self, url: Url, local: Path, skipped: Collection[str]) -> None:
-        self._url, self._local, self._skipped = url, local, skipped
+        self._url = url
+        self._local = local
+        self._skipped = skipped
         self._known: dict[Path, tuple[int, ...]] = {}
 
     def download(self) -> None:
         try:
-            with _tensorflows(url := self._url) as gfile:
-                names = {Path(*file.parts[len(url.parts) :]) for file in _walk(gfile, url, self._skipped)}
-                # A version whose upload was cut short, or is under way.
-                partial = {name.parts[:2] for name in names if name.parts[:1] == ("serving",)}
-                partial -= {name.parts[:2] for name in names if name.name == _WRITTEN_LAST}
-                for name in (name for name in names if name.parts[:2] not in partial):
+            with _tensorflow_files(self._url) as gfile:
+                files = _walk(gfile, self._url, self._skipped)
+                names = {Path(*file.parts[len(self._url.parts) :]) for file in files}
+                for name in _without_partial_versions(names):
                     if name not in self._known or name.suffix in _MAY_CHANGE:
-                        (file := self._local / name).parent.mkdir(parents=True, exist_ok=True)
-                        file.unlink(missing_ok=True)  # it may be a hard link
-                        gfile.copy(str(url / name), str(file))
+                        self._fetch(gfile, name)
             for name in self._known.keys() - names:
-                (self._local / name).unlink()
-                with contextlib.suppress(OSError):
-                    for folder in name.parents[:-1]:
-                        (self._local / folder).rmdir()
+                self._remove_locally(name)
         finally:
             self._known = self._stamps()
+
+    def _fetch(self, gfile: Any, name: Path) -> None:
+        file = self._local / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)  # it may be a hard link
+        gfile.copy(str(self._url / name), str(file))
+
+    def _remove_locally(self, name: Path) -> None:
+        """The file, and the folders that it leaves empty."""
+        (self._local / name).unlink()
+        with contextlib.suppress(OSError):
+            for folder in name.parents[:-1]:
+                (self._local / folder).rmdir()
 
     def _stamps(self) -> dict[Path, tuple[int, ...]]:
         files = ((file.relative_to(self._local), file.stat()) for file in self._local.rglob("*") if file.is_file())
@@ -183,7 +217,7 @@ class _Mirror:
     def upload(self) -> None:
         stamps = self._stamps()
         changed = [name for name in stamps if stamps[name] != self._known.get(name)]
-        with _tensorflows(self._url) as gfile:
+        with _tensorflow_files(self._url) as gfile:
             if any(gfile.exists(str(self._url / name)) for name in changed if name not in self._known):
                 raise InputError(f"{self._url}: another run has written here meanwhile. Run again when it has ended.")
             for name in sorted(changed, key=lambda name: (name.name == _WRITTEN_LAST, name)):

@@ -13,6 +13,8 @@ _PLAINER = {"path_type": "needs a path", "model_type": "needs indented `key: val
 
 
 class Settings(pydantic.BaseModel):
+    """A section of a config. A subclass declares each setting as a field, with its meaning in a string below it."""
+
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @pydantic.model_validator(mode="before")
@@ -34,12 +36,19 @@ class Settings(pydantic.BaseModel):
 
     @classmethod
     def parse(cls, values: Mapping[str, Any], source: str, context: Any = None) -> Self:
-        """Validates `values`, raising an InputError that names `source` and each wrong key."""
+        """Validates some values, and raises an InputError that names each wrong key.
+
+        Args:
+            values: by key, with a mapping for each inner section.
+            source: where they came from, for messages.
+            context: is passed on to the fields' validators.
+        """
         try:
             return cls.model_validate(values, context=context)
         except pydantic.ValidationError as error:
             lines = []
             for problem in error.errors():
                 cause = _PLAINER.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-                lines.append(": ".join(filter(None, [source, ".".join(map(str, problem["loc"])), cause])))
+                key = ".".join(map(str, problem["loc"]))
+                lines.append(": ".join(part for part in (source, key, cause) if part))
             raise InputError("\n".join(lines)) from None

@@ -35,23 +35,36 @@ for _kind in ("bool", "int", "float", "timestamp"):
 
 
 def plain_key(key: str) -> str:
+    """A key as the settings spell it: in lower case, with underscores for spaces and dashes."""
     return re.sub(r"[\s-]+", "_", key.strip().lower())
 
 
 def parse(content: bytes) -> Any:
-    """Raises a ValueError that names the cause."""
+    """The values in a YAML file's `content`, or None if it is empty. Raises a ValueError that names the cause."""
     if len(content) > MAX_BYTES:
         raise ValueError(f"it is longer than {MAX_BYTES:,} bytes")
     try:
         loader = _Loader(content)
-        waiting, count = [root := loader.get_single_node()], 0
-        while waiting:
-            if (count := count + 1) > _MAX_VALUES:
-                raise ValueError(f"it holds over {_MAX_VALUES:,} values")
-            if isinstance(node := waiting.pop(), yaml.CollectionNode | tuple):
-                waiting += node if isinstance(node, tuple) else node.value
-        return root and loader.construct_document(root)
+        root = loader.get_single_node()
+        if root is None:
+            return None
+        _refuse_too_many_values(root)
+        return loader.construct_document(root)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     except yaml.YAMLError as error:
         raise ValueError(str(error)) from error
+
+
+def _refuse_too_many_values(root: yaml.Node) -> None:
+    waiting: list[Any] = [root]
+    count = 0
+    while waiting:
+        count += 1
+        if count > _MAX_VALUES:
+            raise ValueError(f"it holds over {_MAX_VALUES:,} values")
+        node = waiting.pop()
+        if isinstance(node, tuple):  # a key and its value
+            waiting += node
+        elif isinstance(node, yaml.CollectionNode):
+            waiting += node.value

@@ -16,19 +16,30 @@ _LEAST_OUTAGE_EVENTS = 100
 
 
 def refuse_if_misread(events: Events, dropped: dict[str, int], rows: int, settings: LogSettings) -> None:
-    """Raises if so many of the `rows` were `dropped` that the file or a setting must be wrong."""
+    """Raises if so many rows were dropped that the file or a setting must be wrong.
+
+    Args:
+        dropped: how many rows cannot be used, by reason.
+        rows: how many there were in all.
+    """
     _refuse_unreadable_rows(events, dropped, rows, settings)
     if dropped["no_session"] > _MOST_ANONYMOUS_SHARE * rows and not settings.columns.user:
         _refuse_login_ids(events, dropped["no_session"])
     if rows == sum(dropped.values()):
-        reason = max(dropped, key=dropped.__getitem__)
-        if rows and reason == "other_event_type":
-            raise InputError(f"{events.source}: no event has one of data.event_types. {_its_types(events)}.")
-        cause = f"no row can be used; most have {_lack(events, reason)}" if rows else "it holds no events"
-        raise (InputError if rows else NoEventsError)(f"{events.source}: {cause}. Check the file and data.columns.")
+        raise _error_for_no_usable_row(events, dropped, rows)
     _refuse_misspelt_types(events, settings)
     if dropped["no_item"] >= _LEAST_OUTAGE_EVENTS:
         _refuse_an_outage(events, settings)
+
+
+def _error_for_no_usable_row(events: Events, dropped: dict[str, int], rows: int) -> InputError:
+    advice = "Check the file and data.columns"
+    if not rows:
+        return NoEventsError(f"{events.source}: it holds no events. {advice}.")
+    reason = max(dropped, key=dropped.__getitem__)
+    if reason == "other_event_type":
+        return InputError(f"{events.source}: no event has one of data.event_types. {_its_types(events)}.")
+    return InputError(f"{events.source}: no row can be used; most have {_lack(events, reason)}. {advice}.")
 
 
 def _refuse_an_outage(events: Events, settings: LogSettings) -> None:
@@ -50,7 +61,8 @@ def _refuse_an_outage(events: Events, settings: LogSettings) -> None:
 
 def _refuse_login_ids(events: Events, anonymous_rows: int) -> None:
     user = events.columns.get("user")
-    if user and (other := other_user_column(list(events.fields), user)):
+    other = other_user_column(list(events.fields), user) if user else None
+    if other:
         raise InputError(
             f"{events.source}: {anonymous_rows:,} rows have no {user!r}, as if only some visitors had logged in. "
             f"Set data.columns.user to {other!r}, or to {user!r} to drop those rows."
@@ -58,7 +70,8 @@ def _refuse_login_ids(events: Events, anonymous_rows: int) -> None:
 
 
 def _refuse_unreadable_rows(events: Events, dropped: dict[str, int], rows: int, settings: LogSettings) -> None:
-    malformed, unreadable = dropped["malformed_row"], dropped["unreadable_time"]
+    malformed = dropped["malformed_row"]
+    unreadable = dropped["unreadable_time"]
     if malformed + unreadable <= settings.max_unreadable_share * rows:
         return
     cause = f"{malformed:,} of {rows:,} rows have more or fewer fields than the header, or are not JSON. Mend them"
@@ -75,7 +88,8 @@ def _refuse_misspelt_types(events: Events, settings: LogSettings) -> None:
     """A type that is merely absent is no fault: there may have been no purchase today."""
     unwanted = set(events.types) - {name.lower() for name in settings.event_types}
     for name in _absent_types(events, settings):
-        if close := difflib.get_close_matches(name.lower(), unwanted, n=1, cutoff=_MISSPELT_LIKENESS):
+        close = difflib.get_close_matches(name.lower(), unwanted, n=1, cutoff=_MISSPELT_LIKENESS)
+        if close:
             raise InputError(
                 f"{events.source}: no event has the type {name!r}, and those of {close[0]!r} would be dropped. "
                 "Correct it in data.event_types, or remove it."
@@ -93,7 +107,11 @@ def _its_types(events: Events) -> str:
 
 
 def notes_on(events: Events, counts: dict[str, int], settings: LogSettings) -> list[str]:
-    """What a user may not expect. `counts` are those of `ordering.census`."""
+    """Sentences on what a user may not expect of the log.
+
+    Args:
+        counts: as `ordering.census` gives them.
+    """
     notes = []
     if events.type_column:
         notes.append(f"events of every {events.type_column!r} count as clicks; data.event_types chooses among them")
@@ -112,5 +130,7 @@ def notes_on(events: Events, counts: dict[str, int], settings: LogSettings) -> l
 
 def _lack(events: Events, reason: str) -> str:
     role = reason.removeprefix("no_")
-    column = events.columns.get(role) or (role == "session" and events.columns["user"])
+    column = events.columns.get(role)
+    if not column and role == "session":
+        column = events.columns["user"]
     return reason.replace("_", " ") + (f" in {column!r}" if column else "")

@@ -58,15 +58,27 @@ _HINTS = {
 
 
 def log_likeness(names: Sequence[str], wanted: Columns) -> float:
-    """The share of session or user, item and time for which `names` has a column."""
+    """How much a line looks like a log's header: the share of session or user, item and time that it names.
+
+    Args:
+        names: the fields of the line.
+        wanted: the columns that the user has named.
+    """
     has = {role: bool(_matches(role, names, wanted)) for role in Columns.model_fields}
     return ((has["session"] or has["user"]) + has["item"] + has["time"]) / 3
 
 
 def choose_columns(names: Sequence[str], source: str, settings: LogSettings, by_reader: bool) -> dict[str, int]:
-    """The place among `names` of the session or the user, the item, the time, any order or type, and any helpers."""
+    """The place among `names` of the session or the user, the item, the time, any order or type, and any helpers.
+
+    Args:
+        names: of the file's columns.
+        source: the file's name, for messages.
+        by_reader: whether the user is preferred to the session, as for news.
+    """
     wanted = settings.columns
-    has_session, has_user = (bool(_matches(role, names, wanted)) for role in ("session", "user"))
+    has_session = bool(_matches("session", names, wanted))
+    has_user = bool(_matches("user", names, wanted))
     by_user = wanted.user or (by_reader and has_user) or not has_session
     keys = ["user"] if by_user and not wanted.session else ["session"]
     if settings.session_scope == "user":
@@ -79,6 +91,7 @@ def choose_columns(names: Sequence[str], source: str, settings: LogSettings, by_
 
 
 def named_in(wanted: Settings) -> list[str]:
+    """The column names that the user has given in these settings."""
     return list(filter(None, wanted.model_dump().values()))
 
 
@@ -88,29 +101,41 @@ def is_among(name: str, names: Sequence[str]) -> bool:
 
 
 def other_user_column(names: Sequence[str], user: str) -> str | None:
+    """A column beside `user` that is named like one of users, if there is one."""
     others = [name for name in names if name != user]
-    return next((others[place] for place in _matches("user", others, Columns())), None)
+    places = _matches("user", others, Columns())
+    return others[places[0]] if places else None
 
 
 def item_column(names: Sequence[str], wanted: Columns) -> int | None:
     """The place of the item in a table that has no other role."""
-    return next(iter(_matches("item", names, wanted) or _matches("id", names, ArticleColumns())), None)
+    places = _matches("item", names, wanted) or _matches("id", names, ArticleColumns())
+    return places[0] if places else None
 
 
 def article_likeness(names: Sequence[str], wanted: ArticleColumns) -> float:
+    """How much a line looks like an article file's header: 1 if it names an id, and otherwise 0."""
     return float(bool(_matches("id", names, wanted)))
 
 
 def choose_article_columns(
     names: Sequence[str], source: str, wanted: ArticleColumns, roles: Sequence[str] = tuple(ArticleColumns.model_fields)
 ) -> dict[str, int]:
-    """The place among `names` of the id, and of whichever other `roles` are there."""
+    """The place among `names` of the id, and of whichever other `roles` are there.
+
+    Args:
+        names: of the file's columns.
+        source: the file's name, for messages.
+        wanted: the columns that the user has named.
+        roles: those to look for. The first must be there.
+    """
     return _choose(roles, 1, names, wanted, source)
 
 
 def _choose(roles: Sequence[str], needed: int, names: Sequence[str], wanted: Settings, source: str) -> dict[str, int]:
     """The first `needed` roles must have a column."""
-    section, chosen = _keys(wanted)[0], {}
+    section, _ = _keys(wanted)
+    chosen = {}
     for role in roles:
         places = _matches(role, names, wanted)
         if len(places) > 1:
@@ -153,8 +178,12 @@ def _matches(role: str, names: Sequence[str], wanted: Settings) -> list[int]:
     whole = {place: _plain(other) for place, other in free.items()}
     side_lists = () if name else _side_lists(names, wanted)
     innermost = {place: _last_part(other) for place, other in free.items() if not other.startswith(side_lists)}
-    found = ([place for place in plain if plain[place] in tier] for plain in (whole, innermost) for tier in tiers)
-    return next(filter(None, found), [])
+    for plain_names in (whole, innermost):
+        for tier in tiers:
+            places = [place for place, plain in plain_names.items() if plain in tier]
+            if places:
+                return places
+    return []
 
 
 def _side_lists(names: Sequence[str], wanted: Settings) -> tuple[str, ...]:
@@ -179,9 +208,11 @@ def _plain(name: str) -> str:
 def _missing(role: str, names: Sequence[str], wanted: Settings) -> str:
     section, header = _keys(wanted)
     found = f"among {listing(_likeliest_first(role, names))}"
-    if name := getattr(wanted, role):
+    name = getattr(wanted, role)
+    if name:
         return f"there is no column {name!r} {found}. Correct {section}.{role}."
-    what, setting = ("session or user", "session or data.columns.user") if role == "user" else (role, role)
+    what = "session or user" if role == "user" else role
+    setting = "session or data.columns.user" if role == "user" else role
     return (
         f"found no {what} column {found}. Name it with {section}.{setting}, in the config or with --set. "
         f"If a text file has no header line, list its columns in {header}; an unusual separator goes in "

@@ -58,7 +58,11 @@ def _is_a_counter(connection: duckdb.DuckDBPyConnection, rows: str, key: str) ->
 
 
 def is_in_whole_days(connection: duckdb.DuckDBPyConnection, table: str) -> bool:
-    """Whether most of the distinct times in a table of ours lie whole days apart."""
+    """Whether most of the distinct times in a table of ours lie whole days apart.
+
+    Args:
+        table: its name. It has the column `time`, in microseconds.
+    """
     [(rows,)] = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
     stride = rows // _SAMPLED_TIMES + 1
     sample = connection.execute(f"SELECT time FROM {table} WHERE rowid % {stride} = 0 AND time >= {FIRST_CLOCK_TIME}")

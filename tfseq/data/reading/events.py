@@ -47,7 +47,11 @@ class Events:
     fingerprints: dict[range, int] = field(default_factory=dict)  # of those rows, where one was needed
 
     def rows(self, event_types: Collection[str]) -> duckdb.DuckDBPyRelation:
-        """The table as `ordering` takes it: with `type` as a number, `is_wanted` by its type, and `row`, its place."""
+        """The table as `ordering` takes it: with `type` as a number, `is_wanted` by its type, and `row`, its place.
+
+        Args:
+            event_types: the wanted ones, in any letter case. If there are none, every event is wanted.
+        """
         is_wanted = "true"
         if event_types:
             is_wanted = f"coalesce(type IN ({', '.join(literal(each.lower()) for each in event_types)}), false)"
@@ -59,7 +63,13 @@ class Events:
 
 @contextlib.contextmanager
 def read_events(source: Any, settings: LogSettings, excluded: Collection[Path], by_reader: bool) -> Iterator[Events]:
-    """Reads a file, folder, glob or dataframe, but no file under `excluded`. `by_reader` prefers the user as key."""
+    """Reads a log. Its table of events lasts until the block is left.
+
+    Args:
+        source: a file, folder, glob or dataframe.
+        excluded: files at or under these paths are not read.
+        by_reader: whether the user is preferred to the session as an event's key, as for news.
+    """
     wanted = Wanted(
         partial(choose_columns, settings=settings, by_reader=by_reader),
         partial(log_likeness, wanted=settings.columns),
@@ -97,7 +107,8 @@ def _append(events: Events, settings: LogSettings, table: Table) -> None:
 
 
 def _note_columns(events: Events, table: Table) -> None:
-    is_first, own_fields = not events.columns, set(table.fields)
+    is_first = not events.columns
+    own_fields = set(table.fields)
     events.fields = {
         name: events.fields.get(name, is_first) and name in own_fields for name in (*events.fields, *table.fields)
     }
@@ -118,7 +129,8 @@ def _as_events(table: Table, settings: LogSettings) -> duckdb.DuckDBPyRelation:
     rows = table.timed(texts, "time", _moment(table), settings.time_pattern)
     # No request names a session or a user, so there `7.0` can always be `7`.
     rows = rows.project("* REPLACE (whole_number(session) AS session, whole_number(visitor) AS visitor)")
-    session, visitor = ids.visitor_id("session", settings), ids.visitor_id("visitor", settings)
+    session = ids.visitor_id("session", settings)
+    visitor = ids.visitor_id("visitor", settings)
     rows = rows.project(f"* REPLACE ({session} AS session, {visitor} AS visitor)")
 
     key = "visitor"

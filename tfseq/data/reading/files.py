@@ -20,7 +20,12 @@ _NOT_DATA = {".md", ".yaml", ".yml", ".crc", ".html"}
 
 
 def find_files(source: Path, excluded: Collection[Path] = ()) -> list[Path]:
-    """The files that a path, folder or glob names, in order, leaving out any at or under `excluded`."""
+    """A log's files, in order. Raises if there are none.
+
+    Args:
+        source: a file, folder or glob, here or remote.
+        excluded: files at or under these paths are left out.
+    """
     if isinstance(source, remote.Url):
         pairs = remote.files_at(source)
         found: set[Path] = {file for top, file in pairs if all(map(_is_data, file.parts[len(top.parts) :]))}

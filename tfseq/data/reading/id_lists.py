@@ -19,7 +19,13 @@ _ID_BORDERS = re.compile(r"""[,;|"'\[\]{}\s]+""")
 
 
 def read_ids(source: Path, settings: LogSettings, column: str | None = None) -> set[str]:
-    """The ids in `source`. Of a table they are in `column`, or else in the one that is named like a log's item."""
+    """The ids that a file lists.
+
+    Args:
+        source: a file with one id a line, or a table.
+        settings: the log's, for its encoding, its separator and the name of its item column.
+        column: of a table, the one with the ids. Left out, the one that is named like a log's item.
+    """
     wanted_columns = Columns(item=column) if column else settings.columns
     ids: set[str] = set()
     files_read: list[str] = []
@@ -55,9 +61,15 @@ def read_ids(source: Path, settings: LogSettings, column: str | None = None) -> 
 
 
 def refuse_whole_rows(listed: Collection[str], known: set[str]) -> None:
-    """Raises if lines that were `listed` as ids are rows of a table. Only the `known` ids can tell the two apart."""
+    """Raises if lines that were read as ids are markup, or rows of a table.
+
+    Args:
+        listed: the lines.
+        known: the model's ids. Only these can tell an odd id from a row.
+    """
     unknown = sorted(set(listed) - known)
-    if marked_up := [line for line in unknown if _MARKUP.match(line)]:
+    marked_up = [line for line in unknown if _MARKUP.match(line)]
+    if marked_up:
         raise InputError(f"the block list holds markup such as {marked_up[0][:60]!r}, as a failed download would.")
     around_an_id = [line for line in unknown if known.intersection(_ID_BORDERS.split(line))]
     with_columns = [line for line in unknown if _COLUMN_SEPARATORS.search(line)]

@@ -33,7 +33,7 @@ def item_id(text: str, settings: LogSettings) -> str:
 
 
 def visitor_id(text: str, settings: LogSettings) -> str:
-    """The same for a session or a user."""
+    """SQL that is NULL where the SQL `text` is a placeholder for a session or a user."""
     return _unless(text, PLACEHOLDERS + _PLACEHOLDERS_OF_VISITORS, settings)
 
 
@@ -49,7 +49,13 @@ def _unless(text: str, placeholders: Collection[str], settings: LogSettings) -> 
 
 
 def settle_items(connection: duckdb.DuckDBPyConnection, table: str, first_row: int, source: str) -> None:
-    """Mends and checks the column `item` of a table of ours, whose rows from `first_row` on are those of `source`."""
+    """Mends the item ids that one file wrote as floats, and raises for any that cannot be used.
+
+    Args:
+        table: the name of one of our tables, with the column `item`.
+        first_row: where that file's rows start. They go on to the table's end.
+        source: the file's name, for messages.
+    """
     rows = f"{table} WHERE rowid >= {first_row}"
     is_float = "contains(item, '.') AND item != whole_number(item)"
     if connection.execute(f"SELECT 1 FROM {rows} AND {is_float} LIMIT 1").fetchall():
@@ -61,7 +67,8 @@ def settle_items(connection: duckdb.DuckDBPyConnection, table: str, first_row: i
 
     is_rounded = r"contains(item, '+') AND regexp_full_match(item, '\d[.,]\d+[eE]\+\d+')"
     is_unusable = f"contains(item, chr(9)) OR length(item) > {MAX_ID_CHARACTERS} OR ({is_rounded})"
-    if found := connection.execute(f"SELECT item FROM {rows} AND ({is_unusable}) LIMIT 1").fetchone():
+    found = connection.execute(f"SELECT item FROM {rows} AND ({is_unusable}) LIMIT 1").fetchone()
+    if found:
         raise InputError(f"{source}: the item id {found[0][:60]!r} {_fault_of(found[0])}.")
 
 

@@ -16,7 +16,11 @@ _START_OF_A_RECORD = r"""^\[?\s*\{\s*["']"""
 
 
 def one_row_an_event(table: Table, separator: str | None) -> Table:
-    """Spreads lists over rows. Without a time column, an item's place in its list is its time."""
+    """Spreads lists over rows. Without a time column, an item's place in its list is its time.
+
+    Args:
+        separator: divides an item field that holds several ids as text.
+    """
     as_lists = {role: _as_list(table, role, separator if role == "item" else None) for role in table.names}
     table = replace(table, rows=table.rows.project(", ".join(as_lists.values())))
     lists = [role for role in table.names if table.kind(role) in tables.LISTS]

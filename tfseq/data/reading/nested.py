@@ -15,12 +15,18 @@ _ONE_ENTRY = re.compile(r"\[(?P<key>[^=]+)=(?P<value>.*)\]")
 
 
 class Field(NamedTuple):
+    """A column, or a value inside one."""
+
     name: str
     place: int  # of the column that holds it
     keys: tuple[str, ...] = ()  # that lead to it from there
 
     def sql(self, column: str) -> str:
-        """Its text, or a list of texts if it lies in a list."""
+        """SQL for its text, or for a list of texts if it lies in a list.
+
+        Args:
+            column: SQL for the column that holds it.
+        """
         return _value_at(f"try_cast({column} AS JSON)", self.keys) if self.keys else column
 
 
@@ -29,17 +35,20 @@ def _value_at(record: str, keys: Sequence[str]) -> str:
         entries = f"try_cast(json_extract({record}, {_pointer(keys[:at])}) AS JSON[])"
         if key == _EACH:
             return f"list_transform({entries}, lambda each: {_value_at('each', keys[at + 1 :])})"
-        if wanted := _ONE_ENTRY.fullmatch(key):
+        wanted = _ONE_ENTRY.fullmatch(key)
+        if wanted:
             is_wanted = f"json_extract_string(entry, {_pointer([wanted['key']])}) = {literal(wanted['value'])}"
             return _value_at(f"list_filter({entries}, lambda entry: {is_wanted})[1]", keys[at + 1 :])
     return f"json_extract_string({record}, {_pointer(keys)})"
 
 
 def path_of(keys: Sequence[str]) -> str:
+    """The name of the value that these keys lead to, such as `events[].item`."""
     return ".".join(keys).replace(f".{_EACH}", _EACH)
 
 
 def keys_of(path: str) -> tuple[str, ...]:
+    """The reverse of `path_of`."""
     return tuple(_STEP.findall(path))
 
 
@@ -53,7 +62,12 @@ def _pointer(keys: Sequence[str]) -> str:
 
 
 def fields_of_columns(names: Sequence[str], named: Collection[str]) -> list[Field]:
-    """The columns, then those of the `named` that lie inside one."""
+    """The columns, then the named values that lie inside one.
+
+    Args:
+        names: of a table's columns.
+        named: the names and paths that the user gave.
+    """
     fields = [Field(name, place) for place, name in enumerate(names)]
     places = {name.casefold(): place for place, name in enumerate(names)}
     for name in named:
@@ -64,14 +78,22 @@ def fields_of_columns(names: Sequence[str], named: Collection[str]) -> list[Fiel
 
 
 def fields_of_records(records: Iterable[str], source: str) -> list[Field]:
-    """Every plain value that some of these JSON texts hold, but none in a list within a list."""
+    """Every plain value that some record holds, but none in a list within a list.
+
+    Args:
+        records: JSON texts.
+        source: the file's name, for messages.
+    """
 
     def paths(value: Any, keys: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
         if len(keys) > MAX_DEPTH:
             raise RecursionError
-        if isinstance(value, dict | list):
-            for key, child in value.items() if isinstance(value, dict) else ((_EACH, each) for each in value):
+        if isinstance(value, dict):
+            for key, child in value.items():
                 yield from paths(child, (*keys, key))
+        elif isinstance(value, list):
+            for child in value:
+                yield from paths(child, (*keys, _EACH))
         elif keys and keys.count(_EACH) < 2:
             yield keys
 

@@ -20,6 +20,11 @@ _ROWS_PER_BATCH = 1_000_000
 
 
 def on_engine(events: duckdb.DuckDBPyRelation, engine: Engine) -> Frame:
+    """The events as a lazy frame of DuckDB or Spark, so that the same expressions run on either.
+
+    Args:
+        events: as `Events.rows` gives them.
+    """
     if engine == "duckdb":
         return nw.from_native(events)
     try:
@@ -54,7 +59,8 @@ def census(events: Frame) -> dict[str, int]:
     is_left = _has("key") | _has("item") | _has("time") | _has("spelt_time")
     conditions = {"events": is_left}
     for reason, is_met in zip(REASONS, _requirements(), strict=True):
-        conditions[reason], is_left = is_left & ~is_met, is_left & is_met
+        conditions[reason] = is_left & ~is_met
+        is_left = is_left & is_met
     totals = events.select(
         **{name: condition.cast(nw.Int64).sum() for name, condition in conditions.items()},
         items=nw.col("item").n_unique() - (~_has("item")).cast(nw.Int64).max(),

@@ -21,6 +21,7 @@ LISTS = ("list", "array")
 # Past this DuckDB works through temporary files, which leaves the memory to the model.
 _MEMORY_LIMIT = "1500MB"
 _SAMPLED_RECORDS = 1000
+_START_OF_PARQUET = b"PAR1"
 
 
 @dataclass(frozen=True)
@@ -35,16 +36,19 @@ class Table:
     absent: frozenset[str] = frozenset()  # the names that the user gave, and that no JSON record has
 
     def column(self, role: str) -> str:
+        """SQL for the column that has this role."""
         return f"#{list(self.names).index(role) + 1}"
 
     def kind(self, role: str) -> str:
+        """DuckDB's name for that column's type, such as `varchar` or `list`."""
         return self.rows.types[list(self.names).index(role)].id
 
     def text(self, role: str) -> str:
         """SQL for that column as trimmed text; NULL where it is empty, or if there is no such column."""
         if role not in self.names:
             return "NULL::VARCHAR"
-        column, kind = self.column(role), self.kind(role)
+        column = self.column(role)
+        kind = self.kind(role)
         if kind in ("double", "float"):
             # pandas turns a column of whole numbers into floats when a value is missing.
             whole = f"WHEN {column} = trunc({column}) AND abs({column}) < 1e19 THEN {column}::HUGEINT::VARCHAR"
@@ -52,7 +56,11 @@ class Table:
         return f"trimmed({column}::VARCHAR)"
 
     def refuse_nested(self, role: str, section: str) -> None:
-        """Raises if that column holds lists or records. `section` is the setting that names the columns."""
+        """Raises if the column that has this role holds lists or records.
+
+        Args:
+            section: the setting that names the columns, for the message.
+        """
         name = self.names[role]
         if self.kind(role) in (*LISTS, "struct", "map"):
             raise InputError(
@@ -61,15 +69,21 @@ class Table:
             )
 
     def timed(self, columns: str, role: str, text: str, time_format: str | None) -> duckdb.DuckDBPyRelation:
-        """`columns`, then `time`, then `spelt_time` where that is left for `times.read_spelt_times`."""
-        time, spelt_time = "text_time(moment, stamp, number)", "CASE WHEN time IS NULL THEN moment END"
+        """The rows with two more columns: `time`, and `spelt_time` for what `times.read_spelt_times` must read.
+
+        Args:
+            columns: SQL for the columns that come first.
+            role: that of the column with the time.
+            text: SQL for the time as text. A column of dates or timestamps is read directly.
+            time_format: if there is one, no time is read here.
+        """
+        time = "text_time(moment, stamp, number)"
+        spelt_time = "CASE WHEN time IS NULL THEN moment END"
         readings = "plain_stamp(moment) AS stamp, CASE WHEN stamp IS NULL THEN try_cast(moment AS DOUBLE) END AS number"
         if role in self.names and self.kind(role).startswith(("timestamp", "date")):
-            text, time, spelt_time = (
-                f"{self.column(role)}::TIMESTAMPTZ",
-                "within_range(epoch_us(moment))",
-                "NULL::VARCHAR",
-            )
+            text = f"{self.column(role)}::TIMESTAMPTZ"
+            time = "within_range(epoch_us(moment))"
+            spelt_time = "NULL::VARCHAR"
             readings = "NULL AS stamp, NULL AS number"
         elif time_format:
             time = "NULL::BIGINT"
@@ -81,6 +95,7 @@ class Table:
 
 @contextlib.contextmanager
 def connect() -> Iterator[duckdb.DuckDBPyConnection]:
+    """A DuckDB connection in UTC with our macros, a memory limit and a scratch folder of its own."""
     with (
         tempfile.TemporaryDirectory(prefix="tfseq-") as scratch,
         duckdb.connect(config={"temp_directory": scratch, "memory_limit": _MEMORY_LIMIT}) as connection,
@@ -96,6 +111,7 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def name_of(source: Any) -> str:
+    """What messages call a path or a dataframe."""
     return str(remote.located(source)) if isinstance(source, str | Path) else "the dataframe"
 
 
@@ -106,7 +122,14 @@ def read_tables(
     take: Callable[[Table], None],
     excluded: Collection[Path] = (),
 ) -> list[Path]:
-    """Hands `take` a dataframe (pandas, Polars or Arrow), or each file of a path or glob. Returns the files."""
+    """Opens each table of a source in turn. Returns the files that it read.
+
+    Args:
+        source: a file, folder or glob, or a pandas, Polars or Arrow dataframe.
+        wanted: the columns to look for.
+        take: is called with each table, which can be read only during that call.
+        excluded: files at or under these paths are not read.
+    """
     if not isinstance(source, str | Path):
         try:
             connection.register("frame", source)
@@ -115,12 +138,14 @@ def read_tables(
         take(_chosen(connection.table("frame"), wanted, name_of(source)))
         return []
     paths = files.find_files(remote.located(source), excluded)
-    absent, fields = set(wanted.named), []
+    absent = set(wanted.named)
+    fields = []
     with tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
         for path in paths:
             try:
                 with remote.downloaded(path) as local:
-                    if table := _open(connection, local, Path(scratch, "copy"), wanted, str(path)):
+                    table = _open(connection, local, Path(scratch, "copy"), wanted, str(path))
+                    if table:
                         take(table)
                         absent &= table.absent
                         fields = table.fields
@@ -139,14 +164,16 @@ def read_tables(
 
 def _open(connection: duckdb.DuckDBPyConnection, path: Path, copy: Path, wanted: Wanted, source: str) -> Table | None:
     with files.open_bytes(path) as content:
-        start = content.read(4)
-    if start == b"PAR1":
+        start = content.read(len(_START_OF_PARQUET))
+    if start == _START_OF_PARQUET:
         plain = path
         if path.suffix.lower() in files.DECOMPRESSORS:
-            with files.open_bytes(path) as packed, (plain := copy).open("wb") as unpacked:
+            plain = copy
+            with files.open_bytes(path) as packed, copy.open("wb") as unpacked:
                 shutil.copyfileobj(packed, unpacked)
         return _chosen(connection.read_parquet(glob.escape(str(plain)), hive_partitioning=False), wanted, source)
-    if not (layout := text_files.copy_rows(path, copy, wanted, source)):
+    layout = text_files.copy_rows(path, copy, wanted, source)
+    if not layout:
         return None
     if isinstance(layout, str):
         return _open_json(connection, copy, layout, wanted, source)
@@ -162,7 +189,8 @@ def _open_json(connection: duckdb.DuckDBPyConnection, copy: Path, layout: str, w
     options = f"format = '{layout}', ignore_errors = {layout != 'array'}"
     records = connection.sql(f"FROM read_json_objects({nested.literal(glob.escape(str(copy)))}, {options})")
     sample = records.filter("json IS NOT NULL").limit(_SAMPLED_RECORDS).fetchall()
-    if not (fields := nested.fields_of_records((record for (record,) in sample), source)):
+    fields = nested.fields_of_records((record for (record,) in sample), source)
+    if not fields:
         raise InputError(f"{source}: it starts as JSON does, and no line is a JSON record. Give one record a line.")
     [(malformed,)] = records.aggregate("count(*) FILTER (json IS NULL)").fetchall()
     names = [field.name for field in fields]

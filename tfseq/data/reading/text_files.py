@@ -22,10 +22,13 @@ _UNQUOTED_SEPARATORS = ("\t", "::")
 _START_OF_JSON = re.compile(r'^ *(\[\s*)?\{\s*"(?!"\w)', re.MULTILINE)
 _HEADER_SEARCH_CHARACTERS = 65_536
 _HEADER_SEARCH_LINES = 100
+_BLOCK_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Layout:
+    """How a text file is divided into columns, and where its rows start."""
+
     names: Sequence[str]
     separator: str
     lines_above_rows: int
@@ -45,6 +48,7 @@ class Wanted:
     encoding_setting: str = "data.encoding"
 
     def likeness_of(self, layout: Layout) -> float:
+        """How much this layout's names look like the header, from 0 to 1."""
         return self.likeness([field.name for field in fields_of_columns(layout.names, self.named)])
 
 
@@ -52,6 +56,11 @@ def copy_rows(path: Path, copy: Path, wanted: Wanted, source: str) -> Layout | s
     """Writes the rows of `path` to `copy` as plain UTF-8 with one kind of line end.
 
     Returns their layout, DuckDB's name for it if they are JSON, or None if there are none.
+
+    Args:
+        path: the file, which may be compressed.
+        copy: is written over.
+        source: the file's name, for messages.
     """
     with (
         io.TextIOWrapper(open_bytes(path), wanted.encoding) as text,
@@ -60,22 +69,31 @@ def copy_rows(path: Path, copy: Path, wanted: Wanted, source: str) -> Layout | s
         start = text.read(_HEADER_SEARCH_CHARACTERS).removeprefix("\ufeff")
         if not start.strip():
             return None
-        lines, opening = start.split("\n"), _START_OF_JSON.search(start)
-        delimited = _find_layout(lines[:_HEADER_SEARCH_LINES], wanted)
-        layout: Layout | str = delimited
-        skipped, json_line = delimited.lines_above_rows, start.count("\n", 0, opening.start() if opening else 0)
-        # JSON may lie inside a table's field, but only below its header.
-        if opening and not wanted.header and (json_line < skipped or wanted.likeness_of(delimited) < 1):
-            layout, skipped = "array" if opening[1] else "newline_delimited", json_line
+        lines = start.split("\n")
+        layout, skipped = _table_or_json(start, wanted)
         rows.write("\n".join(lines[skipped:]))
         line = len(lines)
         while block := text.read(MAX_LINE_BYTES):
+            ends = block.count("\n")
             # Before an endless line fills the disk. The readers find shorter ones.
-            if not (ends := block.count("\n")) and len(block) == MAX_LINE_BYTES and layout != "array":
+            if not ends and len(block) == MAX_LINE_BYTES and layout != "array":
                 raise InputError(f"{source}: line {line:,} is longer than {MAX_LINE_BYTES:,} bytes. Mend or remove it.")
             line += ends
             rows.write(block)
     return layout
+
+
+def _table_or_json(start: str, wanted: Wanted) -> tuple[Layout | str, int]:
+    """The layout of a file that starts so, and how many lines lie above its rows."""
+    table = _find_layout(start.split("\n")[:_HEADER_SEARCH_LINES], wanted)
+    opening = _START_OF_JSON.search(start)
+    if opening and not wanted.header:
+        json_line = start.count("\n", 0, opening.start())
+        # JSON may lie inside a table's field, but only below its header.
+        if json_line < table.lines_above_rows or wanted.likeness_of(table) < 1:
+            json_layout = "array" if opening[1] else "newline_delimited"
+            return json_layout, json_line
+    return table, table.lines_above_rows
 
 
 def _find_layout(lines: list[str], wanted: Wanted) -> Layout:
@@ -91,15 +109,20 @@ def _find_layout(lines: list[str], wanted: Wanted) -> Layout:
     ]
     if wanted.may_be_a_list:
         return _layout_of_a_list(layouts, wanted)
-    if header := wanted.header:
-        fitting = [layout.separator for layout in layouts if len(layout.names) == len(header)]
-        return Layout(header, max(separators, key=fitting.count), 0)
+    if wanted.header:
+        fitting = [layout.separator for layout in layouts if len(layout.names) == len(wanted.header)]
+        return Layout(wanted.header, max(separators, key=fitting.count), 0)
 
     def merit(layout: Layout) -> tuple[bool, bool, bool, float]:
-        likeness, is_split = wanted.likeness_of(layout), len(layout.names) > 1
+        likeness = wanted.likeness_of(layout)
+        is_split = len(layout.names) > 1
         return likeness == 1, is_split and layout.separator != " ", likeness == 1 and is_split, likeness
 
-    return next((layout for layout in layouts if merit(layout) == (1, 1, 1, 1)), None) or max(layouts, key=merit)
+    # Most files have their header at the top, so the other lines need no look.
+    for layout in layouts:
+        if all(merit(layout)):
+            return layout
+    return max(layouts, key=merit)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -119,7 +142,13 @@ def _layout_of_a_list(layouts: list[Layout], wanted: Wanted) -> Layout:
 def load_rows(
     connection: duckdb.DuckDBPyConnection, copy: Path, layout: Layout, places: Sequence[int], source: str
 ) -> int:
-    """Loads these columns, as text, into the table `text_rows`. Returns the count of malformed rows."""
+    """Loads some columns, as text, into the table `text_rows`. Returns the count of malformed rows.
+
+    Args:
+        copy: the file that `copy_rows` wrote.
+        places: of the columns among `layout.names`.
+        source: the file's name, for messages.
+    """
     loaded = _load(connection, copy, layout, places, '"')
     # Where there may be no quoting, quotes that do not close or that join whole rows are text.
     if layout.separator in _UNQUOTED_SEPARATORS and (loaded.open_quote or loaded.overlong or _has_a_quote(copy)):
@@ -128,7 +157,8 @@ def load_rows(
         is_plain = loaded.open_quote or loaded.overlong or joins_rows
         loaded = plain if is_plain else _load(connection, copy, layout, places, '"')
     # Either may have swallowed any number of the rows below it.
-    if line := loaded.open_quote or loaded.overlong:
+    line = loaded.open_quote or loaded.overlong
+    if line:
         cause = "has a quote that does not close" if loaded.open_quote else f"is longer than {MAX_LINE_BYTES:,} bytes"
         raise InputError(f"{source}: line {line + layout.lines_above_rows:,} {cause}. Mend or remove that line.")
     return loaded.malformed
@@ -167,4 +197,4 @@ def _load(
 
 def _has_a_quote(copy: Path) -> bool:
     with copy.open("rb") as rows:
-        return any(b'"' in block for block in iter(lambda: rows.read(1 << 20), b""))
+        return any(b'"' in block for block in iter(lambda: rows.read(_BLOCK_BYTES), b""))

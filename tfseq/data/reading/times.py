@@ -46,7 +46,14 @@ _DAY_FIRST_FORMATS = [date + clock for date in _DAY_FIRST_DATES for clock in _CL
 def read_spelt_times(
     connection: duckdb.DuckDBPyConnection, table: str, time_format: str | None, setting: str, source: str
 ) -> None:
-    """Fills in `time` from `spelt_time` in a table of ours, wherever that can be read. `setting` names the format."""
+    """Fills in `time` from `spelt_time`, wherever that can be read.
+
+    Args:
+        table: the name of one of our tables, with those two columns.
+        time_format: a strptime pattern. Without one, the spellings are detected.
+        setting: the config's key for that pattern, for messages.
+        source: the file's name, for messages.
+    """
     formats = [time_format] if time_format else _detect_formats(connection, table, setting, source)
     if not formats:
         return
