@@ -8,14 +8,16 @@ from tfseq.training.sampling import AliasSampler
 
 def test_draws_follow_the_weights():
     weights = np.random.default_rng(0).pareto(1.0, 300) + 0.05
-    counts = np.bincount(AliasSampler(weights, seed=3).draw(1_000_000), minlength=300)
+    sampler = keras.layers.deserialize(keras.layers.serialize(AliasSampler(300, seed=3)))
+    sampler.set_odds(weights)
+    counts = np.bincount(sampler(count=1_000_000), minlength=300)
     assert stats.chisquare(counts, weights / weights.sum() * 1_000_000).pvalue > 0.001
 
 
 def test_draws_are_fresh_unless_a_seed_is_given():
-    sampler = AliasSampler(np.ones(1000), seed=0)
-    assert np.mean(sampler.draw(5000) == sampler.draw(5000)) < 0.01
-    np.testing.assert_array_equal(sampler.draw(50, seed=4), sampler.draw(50, seed=4))
+    sampler = AliasSampler(1000, seed=0)
+    assert np.mean(sampler(count=5000) == sampler(count=5000)) < 0.01
+    np.testing.assert_array_equal(sampler(count=50, seed=4), sampler(count=50, seed=4))
 
 
 def test_dropout_masks_are_independent_across_calls_rows_and_columns():

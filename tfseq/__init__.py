@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tfseq.errors import ModelRefusedError as ModelRefusedError
     from tfseq.errors import ServingError as ServingError
     from tfseq.export.saved_model import export_model as export_model
+    from tfseq.layers.sequence_encoder import SequenceEncoder as SequenceEncoder
     from tfseq.models.gru4rec.model import GRU4Rec as GRU4Rec
     from tfseq.models.gru4rec.tfrs_index import to_tfrs_index as to_tfrs_index
     from tfseq.models.rare.model import RARE as RARE
@@ -35,6 +36,7 @@ _MODULES = {
     "Vocabulary": "data.vocabulary",
     "InputError": "errors",
     "export_model": "export.saved_model",
+    "SequenceEncoder": "layers.sequence_encoder",
     "GRU4Rec": "models.gru4rec.model",
     "RARE": "models.rare.model",
     "import_rare_checkpoint": "models.rare.original_checkpoint",

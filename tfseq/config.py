@@ -1,5 +1,6 @@
 """The config file of a run."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -92,7 +93,12 @@ class Config(Settings):
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     """Reads a YAML config, then applies `overrides` of the form `key.path=value`."""
-    return Config.parse(apply_overrides(read_values(path), overrides), str(path), context=path.parent)
+    config = Config.parse(apply_overrides(read_values(path), overrides), str(path), context=path.parent)
+    folder = str(path.parent.absolute())
+    if config.model.user_classes() and folder not in sys.path:
+        # Last, so that a file beside the config hides no installed module.
+        sys.path.append(folder)
+    return config
 
 
 def read_values(path: Path) -> dict[str, Any]:

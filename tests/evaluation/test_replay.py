@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfseq import GRU4Rec, Recommender, Sessions
 from tfseq.evaluation import next_click
-from tfseq.ranking import ranker
+from tfseq.ranking import retrieve
 from tfseq.ranking.sessions import SessionRanker
 from tfseq.training.tfrs_access import tfrs_module
 
@@ -44,7 +44,7 @@ def test_a_model_without_an_opinion_scores_nothing(shop, value):
 
 
 def test_the_saved_models_answers_reproduce_the_offline_figures(shop, trained, exported, monkeypatch):
-    monkeypatch.setattr(ranker, "_SCORES_PER_CHUNK", 4000)
+    monkeypatch.setattr(retrieve, "_SCORES_PER_CHUNK", 4000)
     monkeypatch.setattr(next_click, "_TARGETS_PER_CALL", 300)
     sessions = shop.validation.followed_by(Sessions.from_lists([["?", "maps-2", "?", "maps-3"]]))
     cases = [

@@ -2,7 +2,7 @@ import keras
 import numpy as np
 from scipy.special import expit
 
-from tfseq.layers.gru import SessionGRU
+from tfseq.layers.gru import SessionGRU, StackedGRU
 
 UNITS = 4
 
@@ -26,8 +26,18 @@ def test_cell_equals_the_papers_equations():
             h = h * 0 if is_start[step, lane] else h
             z, r = expit(x @ wz + h @ uz + bz), expit(x @ wr + h @ ur + br)
             h = expected[step, lane] = (1 - z) * h + z * np.tanh(x @ w + (r * h) @ u + b)
-    actual = layer(inputs.reshape(10, 3), start, is_start)
+    actual, _ = layer(inputs.reshape(10, 3), start, is_start)
     np.testing.assert_allclose(actual, expected.reshape(10, UNITS), atol=1e-5)
+
+
+def test_a_stack_feeds_each_layer_the_outputs_of_the_one_below_and_survives_its_config():
+    lower = SessionGRU(5, 3, seed=0)
+    upper = SessionGRU(2, 5, seed=1)
+    inputs = np.random.default_rng(0).normal(size=(6, 3))
+    is_start = np.array([[1, 1], [0, 1], [0, 0]], bool)
+    expected, _ = upper(lower(inputs, np.zeros((2, 5)), is_start)[0], np.zeros((2, 2)), is_start)
+    stack = keras.layers.deserialize(keras.layers.serialize(StackedGRU([lower, upper])))
+    np.testing.assert_allclose(stack(inputs, np.zeros((2, 7)), is_start)[0], expected, atol=1e-6)
 
 
 def test_each_gate_matrix_is_glorot_uniform_for_its_own_size():

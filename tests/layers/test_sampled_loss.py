@@ -1,10 +1,11 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.special import logsumexp
 
 from tfseq.layers.sampled_loss import SampledLoss
-from tfseq.recipes.gru4rec import GRU4RecSettings
+from tfseq.training.losses import RankingLoss
 
 RANDOM = np.random.default_rng(0)
 COUNTS, VECTORS, QUERIES = (
@@ -12,14 +13,21 @@ COUNTS, VECTORS, QUERIES = (
     RANDOM.normal(size=(12, 3)),
     RANDOM.normal(size=(4, 3)),
 )
-TARGETS, IS_SCORED = np.array([3, 7, 0, 3]), np.array([True, True, False, True])
+TARGETS = np.array([3, 7, 0, 3], np.int32)
+IS_SCORED = np.array([True, True, False, True])
 
 
-def total_and_sample(**settings):
-    layer = SampledLoss(COUNTS, GRU4RecSettings(recipe="paper-2018", n_sample=40, sample_alpha=0.5, **settings))
-    arguments = tf.constant(QUERIES, tf.float32), tf.constant(TARGETS, tf.int32), tf.constant(IS_SCORED)
-    total = layer.total(*arguments, lambda items: tf.gather(VECTORS.astype("float32"), items), training=False)
-    return total, layer.sampler.draw(40, seed=0).numpy()
+def total_and_sample(loss="cross-entropy", **arguments):
+    """The summed loss of the scored examples, from a layer that was rebuilt from its config."""
+    layer = SampledLoss(len(COUNTS), 40, sample_alpha=0.5, adds_tfrs_loss=loss == "tfrs-retrieval", **arguments)
+    layer = keras.layers.deserialize(keras.layers.serialize(layer))
+    layer.sample_by(COUNTS)
+    scores = layer(QUERIES, TARGETS, IS_SCORED, item_vectors=lambda items: tf.gather(VECTORS.astype("float32"), items))
+    if loss == "tfrs-retrieval":
+        total = layer.losses[0] * IS_SCORED.sum()
+    else:
+        total = RankingLoss(loss, reduction="sum")(np.zeros(scores.shape), scores, IS_SCORED)
+    return total, layer.sampler(count=40, seed=0).numpy()
 
 
 @pytest.mark.parametrize("loss", ["cross-entropy", "tfrs-retrieval"])
@@ -44,7 +52,7 @@ def test_without_in_batch_negatives_the_target_is_kept_out_of_the_sample():
 
 
 def test_pairwise_losses_see_activated_scores_without_correction():
-    total, sample = total_and_sample(loss="bpr", score_activation="tanh")
+    total, sample = total_and_sample(loss="bpr", activation="tanh", logq=0)
     expected = 0
     for lane in np.flatnonzero(IS_SCORED):
         scores = np.tanh(VECTORS @ QUERIES[lane])

@@ -149,12 +149,10 @@ def test_wrong_settings_are_named(shop, settings, message):
         GRU4Rec(shop.train.vocabulary, **settings)
 
 
-def test_foreign_batches_and_losses_are_refused(shop):
+def test_foreign_batches_are_refused(shop):
     model = GRU4Rec(shop.train.vocabulary, **SMALL)
     with pytest.raises(InputError, match=r"model\.batches"):
         model.fit(np.zeros((4, 3)), np.zeros(4), verbose=0)
-    with pytest.raises(InputError, match="own loss"):
-        model.compile(loss="mse")
 
 
 def test_weights_and_batches_of_another_vocabulary_are_refused(shop, tmp_path):

@@ -84,7 +84,7 @@ def test_a_row_with_too_many_candidates_is_refused_and_no_other(served):
 
 
 def test_candidates_score_alike_when_the_rows_are_taken_in_chunks(trained, served, monkeypatch):
-    monkeypatch.setattr("tfseq.ranking.ranker._SCORES_PER_CHUNK", 0)
+    monkeypatch.setattr("tfseq.ranking.retrieve._SCORES_PER_CHUNK", 0)
     catalogue = trained.vocabulary.ids.to_pylist()
     rows = [([catalogue[row]], [], catalogue[row : row + row % 4], 3) for row in range(20)]
     ranker = trained.ranker()
@@ -109,6 +109,5 @@ def test_a_large_catalogue_answers_alike_without_the_models_table(trained, expor
     large, history = Recommender(trained), ["tents-3", "maps-2", "tents-4"]
     answer, expected = large.recommend(history), Recommender.load(exported).recommend(history)
     assert (answer.items, answer.scores) == (expected.items, pytest.approx(expected.scores, abs=1e-5))
-    assert all(
-        used is not trained.item_space.table.value for used in large.ranker.recommend.get_concrete_function().variables
-    )
+    shapes = [tuple(used.shape) for used in large.ranker.recommend.get_concrete_function().variables]
+    assert trained.item_space.table.shape not in shapes

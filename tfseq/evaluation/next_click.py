@@ -12,7 +12,8 @@ from tfseq.data.sessions import Sessions, offsets_of, ranges
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.evaluation.ranks import Ranks
-from tfseq.ranking.ranker import NO_SCORE, Ranker
+from tfseq.ranking.candidates import NO_SCORE
+from tfseq.ranking.ranker import Ranker
 from tfseq.support.progress import Progress
 from tfseq.training import metrics
 

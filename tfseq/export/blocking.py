@@ -12,7 +12,7 @@ from tfseq.data.reading.ids import WHOLE_FLOAT
 from tfseq.errors import InputError
 from tfseq.export.graph_runner import VARIABLES
 from tfseq.export.versions import BLOCKED_ASSET
-from tfseq.ranking.ranker import BLOCKED_FILE
+from tfseq.ranking.filter import BLOCKED_FILE
 from tfseq.support.atomic import atomically
 
 _FORMAT_VERSION = 1

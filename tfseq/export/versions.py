@@ -8,7 +8,7 @@ from typing import Any
 from tfseq.errors import InputError
 from tfseq.support.atomic import atomically
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # The first format whose graph obeys a block list.
 BLOCKING_FORMAT = 2
 BLOCKED_ASSET = "assets/blocked.txt"

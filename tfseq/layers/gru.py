@@ -1,12 +1,16 @@
 """The GRU of the GRU4Rec papers."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
+from tfseq.layers.sequence_encoder import SequenceEncoder
 from tfseq.ops import precision
 from tfseq.ops.noise import dropout
+
+GATES = 3  # update, reset and proposal
 
 
 def glorot_per_gate(shape: tuple[int, int], gates: int, seed: keras.random.SeedGenerator) -> tf.Tensor:
@@ -16,17 +20,19 @@ def glorot_per_gate(shape: tuple[int, int], gates: int, seed: keras.random.SeedG
 
 
 @keras.saving.register_keras_serializable("tfseq")
-class SessionGRU(keras.layers.Layer):
-    """A GRU over lanes, whose state is zeroed wherever a session starts.
+class SessionGRU(SequenceEncoder):
+    """One GRU layer. Its state h is its output.
 
         z = sigmoid(Wz x + Uz h + bz)      r = sigmoid(Wr x + Ur h + br)
         c = tanh(W x + U (r * h) + b)      h' = (1 - z) * h + z * c
 
     Args:
+        units: the width of h.
         input_width: the width of x. With None there is no W: the input already is [Wz x, Wr x, W x],
             as a row look-up gives it for 1-of-N clicks.
         dropout: the share of h' that is dropped in training. As in the papers' code, the next step
             starts from what is left.
+        seed: fixes the weights and the dropout.
     """
 
     def __init__(
@@ -38,12 +44,16 @@ class SessionGRU(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.units, self.input_width, self.dropout, self.seed = units, input_width, dropout, seed
+        self.units = units
+        self.state_width = units
+        self.input_width = input_width
+        self.dropout = dropout
+        self.seed = seed
         self.seed_generator = keras.random.SeedGenerator(seed)
-        self.kernel = self._add_gates("kernel", input_width, gates=3) if input_width else None
+        self.kernel = self._add_gates("kernel", input_width, GATES) if input_width else None
         self.gate_kernel = self._add_gates("gate_kernel", units, gates=2)
         self.proposal_kernel = self._add_gates("proposal_kernel", units, gates=1)
-        self.bias = self.add_weight((3 * units,), "zeros", name="bias")
+        self.bias = self.add_weight((GATES * units,), "zeros", name="bias")
         self.built = True
 
     def _add_gates(self, name: str, rows: int, gates: int) -> keras.Variable:
@@ -53,56 +63,19 @@ class SessionGRU(keras.layers.Layer):
 
     def project(self, inputs: tf.Tensor) -> tf.Tensor:
         """The inputs' part of the three gates: [clicks, input width] to [clicks, 3 * units]."""
-        return (inputs if self.kernel is None else precision.matmul(inputs, self.kernel)) + self.bias
+        if self.kernel is not None:
+            inputs = precision.matmul(inputs, self.kernel)
+        return inputs + self.bias
 
-    def unfold(self, inputs: tf.Tensor, first_states: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
-        """The state after each of `inputs`, which come step by step: in each, one for the first `counts[step]` rows.
-
-        The counts never fall. A row starts from its `first_states` when it joins.
-        """
-        steps, width = tf.size(counts), tf.TensorShape([None, self.units])
-        projected, joining = (
-            tf.TensorArray(tf.float32, steps, infer_shape=False, element_shape=[None, part.shape[1]]).split(part, sizes)
-            for part, sizes in (
-                (self.project(inputs), counts),
-                (first_states[: tf.reduce_max(tf.pad(counts, [[0, 1]]))], counts - tf.pad(counts, [[1, 0]])[:-1]),
-            )
-        )
-
-        def read_one_click(step: tf.Tensor, state: tf.Tensor, states: tf.TensorArray) -> tuple:
-            state = self.step(projected.read(step), tf.concat([state, joining.read(step)], 0))
-            return step + 1, state, states.write(step, state)
-
-        start = (
-            0,
-            tf.zeros([0, self.units]),
-            tf.TensorArray(tf.float32, steps, infer_shape=False, element_shape=width),
-        )
-        shapes = (tf.TensorShape([]), width, tf.TensorShape(None))
-        return tf.while_loop(lambda step, *_: step < steps, read_one_click, start, shapes)[2].concat()
-
-    def step(self, projected: tf.Tensor, state: tf.Tensor) -> tf.Tensor:
-        """The state [lanes, units] after one more click, given as `project` returns it."""
-        for_gates, for_proposal = tf.split(projected, [2 * self.units, self.units], axis=1)
-        update, reset = tf.split(tf.sigmoid(for_gates + precision.matmul(state, self.gate_kernel)), 2, axis=1)
+    def step(self, inputs: tf.Tensor, state: tf.Tensor, training: bool = False) -> tf.Tensor:
+        for_gates, for_proposal = tf.split(inputs, [2 * self.units, self.units], axis=1)
+        gates = tf.sigmoid(for_gates + precision.matmul(state, self.gate_kernel))
+        update, reset = tf.split(gates, 2, axis=1)
         proposal = tf.tanh(for_proposal + precision.matmul(reset * state, self.proposal_kernel))
-        return state + update * (proposal - state)
-
-    def call(self, inputs: tf.Tensor, state: tf.Tensor, is_start: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """The state after each click [steps * lanes, units].
-
-        Args:
-            inputs: [steps * lanes, width], step by step.
-            state: [lanes, units], before the first step.
-            is_start: [steps, lanes].
-        """
-        states = []
-        for step, projected in enumerate(tf.split(self.project(inputs), is_start.shape[0])):
-            state = self.step(projected, tf.where(is_start[step, :, None], 0.0, state))
-            if training and self.dropout:
-                state = dropout(state, self.dropout, self.seed_generator)
-            states.append(state)
-        return tf.concat(states, 0)
+        state += update * (proposal - state)
+        if training and self.dropout:
+            return dropout(state, self.dropout, self.seed_generator)
+        return state
 
     def get_config(self) -> dict[str, Any]:
         own = {
@@ -112,3 +85,46 @@ class SessionGRU(keras.layers.Layer):
             "seed": self.seed,
         }
         return super().get_config() | own
+
+
+@keras.saving.register_keras_serializable("tfseq")
+class StackedGRU(SequenceEncoder):
+    """GRU layers, each of which reads the one below. The state is all of theirs, side by side.
+
+    Args:
+        gru_layers: the lowest first.
+    """
+
+    def __init__(self, gru_layers: Sequence[SessionGRU], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.gru_layers = list(gru_layers)
+        self.state_width = sum(self.state_parts())
+        self.built = True
+
+    def state_parts(self) -> list[int]:
+        return [layer.units for layer in self.gru_layers]
+
+    def project(self, inputs: tf.Tensor) -> tf.Tensor:
+        return self.gru_layers[0].project(inputs)
+
+    def step(self, inputs: tf.Tensor, state: tf.Tensor, training: bool = False) -> tf.Tensor:
+        lowest, *upper = self.gru_layers
+        if not upper:
+            return lowest.step(inputs, state, training)
+        lowest_state, *upper_states = tf.split(state, self.state_parts(), axis=1)
+        new_states = [lowest.step(inputs, lowest_state, training)]
+        for layer, own_state in zip(upper, upper_states, strict=True):
+            new_states.append(layer.step(layer.project(new_states[-1]), own_state, training))
+        return tf.concat(new_states, axis=1)
+
+    def read_out(self, states: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if len(self.gru_layers) == 1:
+            return states
+        return states[:, -self.gru_layers[-1].units :]
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"gru_layers": [keras.layers.serialize(layer) for layer in self.gru_layers]}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config | {"gru_layers": [keras.layers.deserialize(layer) for layer in config["gru_layers"]]})

@@ -45,8 +45,8 @@ class RerankingHead(CandidateHead):
     def adapt(self, features: Features) -> None:
         self._scale_to(np.ma.array(np.reshape(features.candidates, (-1, len(COLUMNS)))), 0.05)
 
-    def scores(self, features: Features) -> tf.Tensor:
-        """[rows, candidates]."""
+    def call(self, features: Features) -> tf.Tensor:
+        """The scores [rows, candidates]."""
         scaled = (features.candidates - self.means) * self.scales
         reader = self.from_reader(tf.concat([scaled[:, 0], features.session], 1))
         added = self._through(tf.reshape(scaled, [-1, len(COLUMNS)]), reader, tf.shape(scaled)[1])

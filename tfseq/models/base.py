@@ -1,6 +1,7 @@
 """What tfseq's Keras models share: what a run asks of them, and how they are compiled and stored."""
 
 import random
+from pathlib import Path
 from typing import Any, Self
 
 import keras
@@ -11,12 +12,14 @@ import tensorflow as tf
 from tfseq.data.log import Split
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
+from tfseq.export.saved_model import export_model
 from tfseq.ops import devices
 from tfseq.ranking.ranker import Ranker
 from tfseq.support.settings import Settings
 from tfseq.training.fitting import Fit
 
 FORMAT_VERSION = 1
+_SEED_BITS = 31
 
 
 class Model(keras.Model):
@@ -57,6 +60,18 @@ class Model(keras.Model):
         """Its items' ids, vectors whose cosine says how alike they are, and whether each may be recommended."""
         raise NotImplementedError
 
+    def export(self, filepath: str | Path, format: str = "tf_saved_model", verbose: bool | None = None) -> None:
+        """Writes the SavedModel that TF Serving runs, with raw ids in and out, to a new folder.
+
+        Args:
+            filepath: the folder, such as "serving/1".
+            format: only this one of Keras' formats can hold the look-up tables and strings.
+            verbose: taken as in Keras. Nothing is printed.
+        """
+        if format != "tf_saved_model":
+            raise InputError(f"tfseq's models export as 'tf_saved_model' only, not as {format!r}")
+        export_model(self, filepath)
+
     def attention_over(self, history: list[str]) -> list[float] | None:
         """The weight that it gives to each click, if it has any to show."""
         return None
@@ -75,6 +90,7 @@ class Model(keras.Model):
             self.jit_compile = False
 
     def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
+        # Private in Keras, whose version is bounded for it. Nothing public turns this off.
         # Under a strategy Keras would average a batch over the replicas to trace it, which indices do not survive.
         self.build_optimizer()
 
@@ -106,8 +122,12 @@ class Model(keras.Model):
 
 
 def seeds_from(seed: int | None) -> random.Random:
-    # keras.utils.set_random_seed seeds the `random` module.
-    return random.Random(random.getrandbits(31) if seed is None else seed)
+    """The source of a model's seeds. Without a `seed` it follows `keras.utils.set_random_seed`."""
+    return random.Random(random.getrandbits(_SEED_BITS) if seed is None else seed)
+
+
+def next_seed(seeds: random.Random) -> int:
+    return seeds.getrandbits(_SEED_BITS)
 
 
 def without_autotune(batches: tf.data.Dataset) -> tf.data.Dataset:

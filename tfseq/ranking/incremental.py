@@ -6,12 +6,18 @@ from typing import Any, Protocol
 import tensorflow as tf
 
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.ranking import states
-from tfseq.ranking.ranker import NUMBERS, STRINGS, Answer, Histories, count_rows, history_status, newest_clicks
+from tfseq.ops.uneven import newest
+from tfseq.ranking import read, states
+from tfseq.ranking.candidates import Queries
+from tfseq.ranking.ranker import Histories
+from tfseq.ranking.read import NUMBERS, STRINGS, IdLists
+from tfseq.ranking.select import Answer
 from tfseq.ranking.sessions import SequenceModel, SessionRanker
 
 
 class RecurrentModel(SequenceModel, Protocol):
+    """What the signature `step` needs of a model."""
+
     trainable_weights: list[Any]
 
     @property
@@ -20,15 +26,20 @@ class RecurrentModel(SequenceModel, Protocol):
     def item_matrix(self) -> tf.Tensor:
         """[items, width]. An item's score is its row times the query."""
 
-    def advance(self, state: tf.Tensor, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        """Each row of `state` [rows, state_width] after its `clicks[start:end]`. A session starts from zeros."""
+    def advance(self, states: tf.Tensor, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+        """Each row of `states` [rows, state_width] after its `clicks[start:end]`. A session starts from zeros."""
 
-    def query(self, state: tf.Tensor, last_clicks: tf.Tensor) -> tf.Tensor:
-        """What `encode` gives for the history that led to `state`."""
+    def query(self, states: tf.Tensor, last_clicks: tf.Tensor) -> tf.Tensor:
+        """What `encode` gives for the histories that led to `states`."""
 
 
 class IncrementalRanker(SessionRanker):
-    """A state holds the last `kept_clicks` clicks, and then the model's own numbers."""
+    """Adds the signature `step`.
+
+    Args:
+        shortlist: for a subclass that scores so many of the best again.
+        kept_clicks: a state holds so many of the last clicks, its window, and then the model's own numbers.
+    """
 
     def __init__(self, model: RecurrentModel, shortlist: int | None = None, kept_clicks: int = 1) -> None:
         super().__init__(model, shortlist)
@@ -37,13 +48,13 @@ class IncrementalRanker(SessionRanker):
         digest = hashlib.sha256(f"{model.vocabulary.digest}{kept_clicks}".encode())
         for weight in model.trainable_weights:
             digest.update(weight.numpy().data)
-        self._mark, self._model = digest.hexdigest()[: states.MARK_LENGTH], lambda: model
+        self._mark = digest.hexdigest()[: states.MARK_LENGTH]
 
     def serving_signatures(self) -> dict[str, Any]:
         return super().serving_signatures() | {"step": self.step}
 
-    def _query_with(self, query: tf.Tensor, window: tf.Tensor) -> Any:
-        """What `_encode` gives, from the model's query and the kept clicks."""
+    def encoded_from(self, query: tf.Tensor, window: tf.Tensor) -> Any:
+        """What `encode` gives, from the model's `query` and the `window` [rows, kept clicks]."""
         return query
 
     @tf.function(input_signature=[STRINGS, STRINGS, STRINGS, STRINGS, NUMBERS], autograph=False)
@@ -51,23 +62,34 @@ class IncrementalRanker(SessionRanker):
         self, state: tf.Tensor, clicks: tf.Tensor, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor
     ) -> Answer:
         """As `recommend` after the history of `state` and then `clicks`; and the state of them both."""
-        model, kept = self._model(), self._kept_clicks
-        numbers, fault = states.unpack(state, self._mark, kept + model.state_width)
-        new, given = self._look_up(clicks)
-        known = count_rows(new.rows, tf.size(clicks))
-        ends = tf.cumsum(known)
+        model = self._model()
+        numbers, fault = states.unpack(state, self._mark, self._kept_clicks + model.state_width)
+        window_numbers, old_states = tf.split(numbers, [self._kept_clicks, model.state_width], axis=1)
         # Clicks are kept plus one, so that all zeros are a session's start.
-        old = tf.clip_by_value(tf.cast(numbers[:, :kept], tf.int32) - 1, UNKNOWN, self.item_count - 1)
-        places = tf.range(kept) + known[:, None]
-        moved_up = tf.gather(old, tf.minimum(places, kept - 1), batch_dims=1)
-        window = tf.where(places < kept, moved_up, newest_clicks(new.items, ends - known, ends, kept))
-        before = tf.where(known[:, None] < self.max_history, numbers[:, kept:], 0.0)
-        after = model.advance(before, new.items, ends - tf.minimum(known, self.max_history), ends)
-        is_empty = window[:, -1] == UNKNOWN
-        query = self._query_with(model.query(after, tf.maximum(window[:, -1], 0)), window)
-        histories = Histories(query, new, is_empty, history_status(is_empty, known, given))
-        numbers = tf.ensure_shape(tf.concat([tf.cast(window + 1, tf.float32), after], 1), numbers.shape)
-        answer = self._filtered_answer(histories, exclude, candidates, k)
+        old_window = tf.clip_by_value(tf.cast(window_numbers, tf.int32) - 1, UNKNOWN, self.item_count - 1)
+
+        new = read.read_lists(self.indices, clicks)
+        window = _slid(old_window, new)
+        starts, ends = new.spans()
+        # A whole history of the longest length leaves no room for what came before it.
+        old_states = tf.where(new.known[:, None] < self.max_history, old_states, 0.0)
+        new_states = model.advance(old_states, new.pairs.items, tf.maximum(starts, ends - self.max_history), ends)
+
+        last_clicks = window[:, -1]
+        is_empty = last_clicks == UNKNOWN
+        encoded = self.encoded_from(model.query(new_states, tf.maximum(last_clicks, 0)), window)
+        histories = Histories(Queries(encoded, is_empty), new.pairs, read.history_status(new, is_empty))
+        answer = self.answer_for(histories, exclude, candidates, k)
+
+        numbers = tf.ensure_shape(tf.concat([tf.cast(window + 1, tf.float32), new_states], 1), numbers.shape)
         # A lost state comes before any other status, because the caller must then send the whole history.
         status = tf.where(fault == "", answer["status"], fault)
         return answer | {"status": status, "state": states.pack(numbers, self._mark)}
+
+
+def _slid(window: tf.Tensor, new: IdLists) -> tf.Tensor:
+    """The `window` [rows, size] once each row's `new` clicks have pushed its oldest out."""
+    size = window.shape[1]
+    old_places = tf.range(size) + new.known[:, None]
+    moved_up = tf.gather(window, tf.minimum(old_places, size - 1), batch_dims=1)
+    return tf.where(old_places < size, moved_up, newest(new.pairs.items, *new.spans(), size))

@@ -1,7 +1,7 @@
 """The scorer of a news model. It also scores unseen text, and candidates whose counters the caller keeps."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import tensorflow as tf
@@ -14,28 +14,36 @@ from tfseq.features.news_counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counte
 from tfseq.ops.chunks import in_chunks
 from tfseq.ops.tiles import in_tiles
 from tfseq.ops.top_k import pad_columns
-from tfseq.ops.variables import growing
-from tfseq.ranking.ranker import (
-    NO_SCORE,
-    STRINGS,
-    Answer,
-    Histories,
-    Pairs,
-    Ranker,
-    count_rows,
-    newest_clicks,
-    rows_of,
-    split_lists,
-)
+from tfseq.ops.uneven import count_rows, newest, places_where
+from tfseq.ops.variables import fixed, growing
+from tfseq.ranking.candidates import NO_SCORE, Pairs, Queries
+from tfseq.ranking.fields import numbers_beside, read_fields, texts_beside
+from tfseq.ranking.ranker import Ranker
+from tfseq.ranking.read import STRINGS, IdLists, indices_of
+from tfseq.ranking.select import Answer
 from tfseq.text.encoder import ArticleEncoder
 
-# TensorFlow raises on anything else, and on 32 characters or more.
-_NUMBER = r"[-+]?(\d{1,15}(\.\d{0,9})?|\d{0,4}\.\d{1,20})([eE][-+]?\d{1,2})?"
+# Added to a count of reads under its logarithm.
 _LEAST_READS = 0.01
+# All reads ever order the articles that nobody is reading now.
+_WEIGHT_OF_OLD_READS = 1e-6
+# On a large shelf, what was read after so many of the last articles is lifted into the shortlist, with this weight.
+_LIFTING_READS = 3
+_LIFT = 2.0
 # Encoding holds a vector for each token of these texts.
 _TEXTS_PER_CHUNK = 1024
+_FURTHER_COUNTERS = len(COLUMNS) - len(BASIC)
+_FLOAT_BYTES = 4
 
+# From some tiles' windows and their candidates' places, to those candidates' vectors, towers and counters.
 Describe = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]]
+
+
+class Reading(NamedTuple):
+    """A history, encoded."""
+
+    reader: Any  # what the model's `read` gives
+    window: tf.Tensor  # [rows, WINDOW] the newest articles, oldest first, with UNKNOWN in front
 
 
 class NewsModel(Protocol):
@@ -67,36 +75,47 @@ class NewsModel(Protocol):
 
 
 class NewsRanker(Ranker):
-    """Answers as of `news.clock.now`. Its default candidates are the articles that are live then."""
+    """Answers as of `news.clock.now`. Its shelf is the articles that are live then."""
 
     def __init__(self, model: NewsModel, news: News) -> None:
         news.clock.check_some_are_live()
         is_live = news.clock.is_live_now()
+        live_count = int(is_live.sum())
         # The live articles come first, and those that are not yet published last.
         news = news.with_articles(news.articles.take(np.lexsort((news.clock.is_withheld, ~is_live))))
-        counters, everything = Counters(news, only_now=True), tf.range(len(news.articles), dtype=tf.int64)[None]
-        reads = counters.reads.before(everything, tf.constant([news.clock.now], tf.float64))[0].numpy()
-        trending, ever = reads[:, 0], reads[:, -1]
-        # All reads ever order the articles that nobody is reading now.
-        popularity = np.log(_LEAST_READS + (trending + 1e-6 * ever if news.has_clock else ever))
-        shortlist = None if model.is_a_product else MAX_K
-        super().__init__(news.ids, popularity, model.max_history, int(is_live.sum()), False, shortlist, self._cosines)
+        counters = Counters(news, only_now=True)
+        every_article = tf.range(len(news.articles))[None]
+        now = tf.constant([news.clock.now], tf.float64)
+        reads = counters.reads.before(tf.cast(every_article, tf.int64), now)[0].numpy()  # [articles, decay rates]
+        trending = reads[:, 0]
+        ever = reads[:, -1]
+        super().__init__(
+            news.ids,
+            popularity=np.log(_LEAST_READS + (trending + _WEIGHT_OF_OLD_READS * ever if news.has_clock else ever)),
+            max_history=model.max_history,
+            shelf_size=live_count,
+            repeats=False,
+            shortlist=None if model.is_a_product else MAX_K,
+            likeness=self._cosines,
+        )
 
-        self.published_count = tf.Variable(int((~news.clock.is_withheld).sum()), trainable=False)
+        self.published_count = fixed(int((~news.clock.is_withheld).sum()))
         encoder = model.article_encoder
         vectors = encoder.encode(encoder.content(news.articles))
         towers = model.article_vectors(vectors)
         self.vectors = growing(vectors)
         self.towers = growing(towers)
-        self.shelf_towers = growing(tf.transpose(pad_columns(tf.transpose(towers[: self.shelf_size]))))
+        self.shelf_towers = growing(tf.transpose(pad_columns(tf.transpose(towers[:live_count]))))
         self.counters = counters if model.uses_counters else None
         if self.counters is not None:
-            ages = counters.ages(tf.cast(everything, tf.int32), tf.constant([news.clock.now], tf.float64))[0]
-            self.priors = growing(self._priors(model, np.c_[ages, trending][: int(is_live.sum())]))
+            ages = counters.ages(every_article, now)[0]
+            self.priors = growing(self._priors(model, np.column_stack([ages, trending])[:live_count]))
         self.tokenizer = encoder.subwords.tokenizer if encoder.reads_text_in_graph and encoder.subwords else None
-        self.categories = tf.Variable(["", *encoder.categories], trainable=False)
-        self.now = tf.Variable(news.clock.now, trainable=False, dtype=tf.float64)
-        self._date, self._model = news.clock.date(), lambda: model
+        self.categories = fixed(["", *encoder.categories])
+        self.now = fixed(now[0])
+        self._date = news.clock.date()
+        # Behind a function, where TensorFlow does not track it.
+        self._model = lambda: model
         # Traced once, however many signatures call them.
         self._read_vectors = tf.function(lambda *arguments: model.read(*arguments), autograph=False)
         self._score_known = tf.function(self._score_known_lists, autograph=False, reduce_retracing=True)
@@ -105,10 +124,11 @@ class NewsRanker(Ranker):
         """What the model makes of each age and recent read count alone, for a reader of the most read articles."""
         hottest = tf.argsort(self.popularity.value())[-model.max_history :]
         history = tf.gather(self.vectors, np.resize(hottest, (1, model.max_history)))
-        reader, count = model.read(history, tf.ones(history.shape[:2], tf.bool)), len(basic_counters)
-        counters = np.pad(basic_counters, [(0, 0), (0, len(COLUMNS) - len(BASIC))], constant_values=np.nan)
-        vectors, towers = (tf.zeros([1, count, part.shape[1]]) for part in (self.vectors, self.towers))
-        return model.logits(reader, vectors, towers, tf.constant(counters[None]))[0]
+        reader = model.read(history, tf.ones(history.shape[:2], tf.bool))
+        counters = np.pad(basic_counters, [(0, 0), (0, _FURTHER_COUNTERS)], constant_values=np.nan)
+        no_vectors = tf.zeros([1, len(counters), self.vectors.shape[1]])
+        no_towers = tf.zeros([1, len(counters), self.towers.shape[1]])
+        return model.logits(reader, no_vectors, no_towers, tf.constant(counters[None]))[0]
 
     def serving_signatures(self) -> dict[str, Any]:
         signatures = super().serving_signatures() | {"score_live": self.score_live}
@@ -119,110 +139,115 @@ class NewsRanker(Ranker):
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"now": self._date}
 
-    def _encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tuple[Any, tf.Tensor]:
-        history = newest_clicks(clicks, starts, ends, max(self.max_history, WINDOW))
-        newest = history[:, -self.max_history :]
-        reader = self._read_vectors(tf.gather(self.vectors, tf.maximum(newest, 0)), newest != UNKNOWN)
-        return reader, history[:, -WINDOW:]
+    def encode(self, history: IdLists) -> Reading:
+        last_read = newest(history.pairs.items, *history.spans(), max(self.max_history, WINDOW))
+        for_model = last_read[:, -self.max_history :]
+        reader = self._read_vectors(tf.gather(self.vectors, tf.maximum(for_model, 0)), for_model != UNKNOWN)
+        return Reading(reader, last_read[:, -WINDOW:])
 
-    def _shelf_scores(self, queries: tuple[Any, tf.Tensor]) -> tf.Tensor:
-        reader, history = queries
-        scores = self._model().interest(reader, self.shelf_towers)
-        if (counters := self.counters) is None:
+    def shelf_scores(self, encoded: Reading) -> tf.Tensor:
+        scores = self._model().interest(encoded.reader, self.shelf_towers)
+        counters = self.counters
+        if counters is None:
             return scores
 
         def with_rough_popularity() -> tf.Tensor:
             """A stand-in for the head, only to choose what it gets to see."""
             rough = scores + pad_columns(self.priors[None])
-            rows, items, counts = counters.read_after(history[:, -3:], self.shelf_size)
-            return tf.tensor_scatter_nd_add(rough, tf.stack([rows, items], 1), 2 * tf.math.log1p(counts))
+            rows, items, counts = counters.read_after(encoded.window[:, -_LIFTING_READS:], self.shelf_size)
+            return tf.tensor_scatter_nd_add(rough, tf.stack([rows, items], 1), _LIFT * tf.math.log1p(counts))
 
         return tf.cond(self.shelf_size > MAX_K, with_rough_popularity, lambda: scores)
 
-    def _best_pairs(self, histories: Histories, pairs: Pairs, width: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
-        is_published = pairs.items < self.published_count
-        return super()._best_pairs(histories, pairs.take(tf.where(is_published)[:, 0]), width)
+    def nameable(self, pairs: Pairs) -> Pairs:
+        return pairs.where(pairs.items < self.published_count)
 
     def _cosines(self, items: tf.Tensor) -> tf.Tensor:
         asked = tf.gather(self.vectors, items)
         shelf = tf.gather(self.vectors, tf.range(self.shelf_size))
         return tf.matmul(tf.math.l2_normalize(asked, axis=1), tf.math.l2_normalize(shelf, axis=1), transpose_b=True)
 
-    def _list_scores(self, queries: tuple[Any, tf.Tensor], items: tf.Tensor) -> tf.Tensor:
-        return self._score_known(queries, items)
+    def list_scores(self, encoded: Reading, items: tf.Tensor) -> tf.Tensor:
+        return self._score_known(encoded, items)
 
-    def _score_known_lists(self, queries: tuple[Any, tf.Tensor], items: tf.Tensor) -> tf.Tensor:
-        (reader, history), vectors, towers = queries, tf.gather(self.vectors, items), tf.gather(self.towers, items)
-        return self._model().logits(reader, vectors, towers, self._stored_counters(history, items))
+    def _score_known_lists(self, encoded: Reading, items: tf.Tensor) -> tf.Tensor:
+        counters = self._stored_counters(encoded.window, items)
+        vectors = tf.gather(self.vectors, items)
+        return self._model().logits(encoded.reader, vectors, tf.gather(self.towers, items), counters)
 
-    def _stored_counters(self, history: tf.Tensor, items: tf.Tensor, age: tf.Tensor | None = None) -> tf.Tensor | None:
+    def _stored_counters(self, window: tf.Tensor, items: tf.Tensor, age: tf.Tensor | None = None) -> tf.Tensor | None:
         if self.counters is None:
             return None
-        return self.counters(history, items, tf.fill(tf.shape(history)[:1], self.now.value()), age=age)
+        return self.counters(window, items, tf.fill(tf.shape(window)[:1], self.now.value()), age=age)
 
-    def _in_tiles(self, queries: tuple[Any, tf.Tensor], rows: tf.Tensor, describe: Describe) -> tf.Tensor:
-        """Scores candidates of these sorted `rows`. `describe` gives the vectors, towers and counters of some."""
+    def _in_tiles(self, queries: Queries, rows: tf.Tensor, describe: Describe) -> tf.Tensor:
+        """Scores candidates of these sorted `rows`."""
 
         def score(tile_rows: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-            reader, history = rows_of(queries, tile_rows)
-            return self._model().logits(reader, *describe(history, places))
+            reading = queries.take(tile_rows).encoded
+            return self._model().logits(reading.reader, *describe(reading.window, places))
 
-        return in_tiles(count_rows(rows, tf.shape(queries[1])[0]), score)
+        return in_tiles(count_rows(rows, tf.size(queries.is_empty)), score)
 
     @tf.function(input_signature=[STRINGS] * 5, autograph=False)
     def score_live(
         self, history: tf.Tensor, candidates: tf.Tensor, ages: tf.Tensor, reads: tf.Tensor, counters: tf.Tensor
     ) -> Answer:
         """A score for each candidate, in their order, from the caller's counters in place of this version's."""
-        histories = self._read(history)
-        rows, ids, counts, is_short = _scored_fields(candidates, MAX_CANDIDATES)
-        (age, has_ages), (read, has_reads) = _numbers(ages, counts, MAX_AGE), _numbers(reads, counts, np.nan)
-        further_width, sizes = len(COLUMNS) - len(BASIC), tf.strings.length(counters)
-        has_further = sizes == 4 * further_width * counts
-        is_valid = is_short & has_ages & has_reads & (has_further | (sizes == 0))
-        # Row 0 stands for counters that are not given.
-        packed = tf.concat([[np.full(further_width, np.nan, "<f4").tobytes()], counters[has_further]], 0)
-        further = tf.reshape(tf.io.decode_raw(tf.strings.reduce_join(packed), tf.float32), [-1, further_width])
-        is_given = tf.cast(tf.gather(has_further, rows), tf.int32)
-        further_rows = tf.cumsum(is_given) * is_given
+        histories = self.read_histories(history)
+        fields = read_fields(candidates, MAX_CANDIDATES)
+        seconds, has_ages = numbers_beside(ages, fields.counts, MAX_AGE)
+        read_counts, has_reads = numbers_beside(reads, fields.counts, np.nan)
+        basic = tf.cast(tf.stack([tf.minimum(seconds, MAX_AGE), read_counts], axis=1), tf.float32)
+        further, further_places, has_counters = _further_counters(counters, fields.rows, fields.counts)
+        is_valid = fields.is_within_limit & has_ages & has_reads & has_counters
 
-        named = Pairs(rows, self._indices_of(ids))
-        usable = tf.cast(tf.where((named.items != UNKNOWN) & tf.gather(is_valid, rows))[:, 0], tf.int32)
-        scored = tf.gather(usable, self._allowed_places(named.take(usable), histories.clicks, repeats=True))
+        named = Pairs(fields.rows, indices_of(self.indices, fields.texts))
+        usable = tf.cast(places_where((named.items != UNKNOWN) & tf.gather(is_valid, named.rows)), tf.int32)
+        scored = tf.gather(usable, self.filter_barring(histories.clicks).allowed_places(named.take(usable)))
+        scored_rows = tf.gather(named.rows, scored)
 
         def describe(_: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
             places = tf.gather(scored, places)
-            items, given = tf.gather(named.items, places), tf.gather(further, tf.gather(further_rows, places))
-            basic = tf.stack([tf.minimum(tf.gather(age, places), MAX_AGE), tf.gather(read, places)], 2)
-            return tf.gather(self.vectors, items), tf.gather(self.towers, items), tf.concat([basic, given], 2)
+            items = tf.gather(named.items, places)
+            given = tf.concat([tf.gather(basic, places), tf.gather(further, tf.gather(further_places, places))], 2)
+            return tf.gather(self.vectors, items), tf.gather(self.towers, items), given
 
-        scores = self._in_tiles(histories.queries, tf.gather(rows, scored), describe)
-        scores = tf.where(
-            tf.gather(histories.is_empty, tf.gather(rows, scored)),
-            tf.math.log(_LEAST_READS + tf.gather(tf.where(tf.math.is_nan(read), 0.0, read), scored)),
-            scores,
+        known_reads = tf.cast(
+            tf.where(tf.math.is_nan(read_counts), tf.zeros_like(read_counts), read_counts), tf.float32
         )
-        scores = tf.tensor_scatter_nd_update(tf.fill(tf.shape(rows), NO_SCORE), scored[:, None], scores)
-        return _aligned(scores, counts, histories, is_valid)
+        scores = tf.where(
+            tf.gather(histories.queries.is_empty, scored_rows),
+            tf.math.log(_LEAST_READS + tf.gather(known_reads, scored)),
+            self._in_tiles(histories.queries, scored_rows, describe),
+        )
+        scores = tf.tensor_scatter_nd_update(tf.fill(tf.shape(named.rows), NO_SCORE), scored[:, None], scores)
+        return _in_order_asked(scores, fields.counts, histories.status, is_valid)
 
     def _score_text(self, history: tf.Tensor, texts: tf.Tensor, categories: tf.Tensor) -> Answer:
         """A score for each text, in their order, as for an article that has just come out and has no reads."""
-        histories, model = self._read(history), self._model()
+        histories = self.read_histories(history)
         is_small = tf.strings.length(texts) <= MAX_TEXT_BYTES
-        rows, fields, counts, is_short = _scored_fields(tf.where(is_small, texts, ""), MAX_TEXTS)
-        names, has_categories = _beside(categories, counts)
-        # The known names come first, so that they are numbered as the encoder numbers them.
-        numbers = tf.unique(tf.concat([self.categories, names], 0)).idx[tf.size(self.categories) :]
-        vectors = self._text_vectors(fields, tf.where(numbers < tf.size(self.categories), numbers, 0))
-        towers = model.article_vectors(vectors)
+        fields = read_fields(tf.where(is_small, texts, ""), MAX_TEXTS)
+        names, has_categories = texts_beside(categories, fields.counts)
+        vectors = self._text_vectors(fields.texts, self._category_numbers(names))
+        towers = self._model().article_vectors(vectors)
 
-        def describe(history: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
-            counters = self._stored_counters(history, tf.fill(tf.shape(places), UNKNOWN), tf.zeros(tf.shape(places)))
+        def describe(window: tf.Tensor, places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
+            counters = self._stored_counters(window, tf.fill(tf.shape(places), UNKNOWN), tf.zeros(tf.shape(places)))
             return tf.gather(vectors, places), tf.gather(towers, places), counters
 
-        scores = self._in_tiles(histories.queries, rows, describe)
-        scores = tf.where(tf.gather(histories.is_empty, rows), np.float32(np.log(_LEAST_READS)), scores)
-        return _aligned(scores, counts, histories, is_small & is_short & has_categories)
+        scores = self._in_tiles(histories.queries, fields.rows, describe)
+        scores = tf.where(tf.gather(histories.queries.is_empty, fields.rows), np.float32(np.log(_LEAST_READS)), scores)
+        is_valid = is_small & fields.is_within_limit & has_categories
+        return _in_order_asked(scores, fields.counts, histories.status, is_valid)
+
+    def _category_numbers(self, names: tf.Tensor) -> tf.Tensor:
+        """As the encoder numbers them, with 0 for one that it does not know."""
+        known_count = tf.size(self.categories)
+        # The known names come first, and so keep their numbers.
+        numbers = tf.unique(tf.concat([self.categories, names], 0)).idx[known_count:]
+        return tf.where(numbers < known_count, numbers, 0)
 
     def _text_vectors(self, texts: tf.Tensor, categories: tf.Tensor) -> tf.Tensor:
         """[texts, width], from each text and the number of its category."""
@@ -235,35 +260,29 @@ class NewsRanker(Ranker):
         return tf.ensure_shape(vectors, [None, self.vectors.shape[1]])
 
 
-def _scored_fields(lists: tf.Tensor, limit: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The row and text of each field, each row's count, and whether that is within `limit`. Longer rows have none."""
-    rows, fields = split_lists(lists, skip_empty=False)
-    counts = count_rows(rows, tf.size(lists))
-    is_short = counts <= limit
-    kept = tf.where(tf.gather(is_short, rows))[:, 0]
-    return tf.gather(rows, kept), tf.gather(fields, kept), tf.where(is_short, counts, 0), is_short
+def _further_counters(packed: tf.Tensor, rows: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """Reads the input `counters` [rows], for `counts` candidates in each row.
+
+    Args:
+        rows: [candidates] the row of each.
+
+    Returns:
+        The counters [any, further columns]; each candidate's place among them; and [rows] whether a row gave
+        all of its counters or none.
+    """
+    sizes = tf.strings.length(packed)
+    has_all = sizes == _FLOAT_BYTES * _FURTHER_COUNTERS * counts
+    # Place 0 stands for counters that are not given.
+    unknown = np.full(_FURTHER_COUNTERS, np.nan, "<f4").tobytes()
+    joined = tf.strings.reduce_join(tf.concat([[unknown], packed[has_all]], 0))
+    counters = tf.reshape(tf.io.decode_raw(joined, tf.float32), [-1, _FURTHER_COUNTERS])
+    is_given = tf.cast(tf.gather(has_all, rows), tf.int32)
+    return counters, tf.cumsum(is_given) * is_given, has_all | (sizes == 0)
 
 
-def _beside(lists: tf.Tensor, counts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """`counts` fields of each list, end to end, and whether it had that many. An empty list has all fields empty."""
-    rows, fields = split_lists(lists, skip_empty=False)
-    fits = count_rows(rows, tf.size(lists)) == counts
-    is_given = tf.cast(tf.repeat(fits, counts), tf.int32)
-    given = tf.concat([[""], fields[tf.gather(fits, rows)]], 0)
-    return tf.gather(given, tf.cumsum(is_given) * is_given), fits | (lists == "")
-
-
-def _numbers(lists: tf.Tensor, counts: tf.Tensor, blank: float) -> tuple[tf.Tensor, tf.Tensor]:
-    """As `_beside`, for lists of numbers. What is negative becomes 0."""
-    is_numeric = tf.strings.regex_full_match(lists, f"({_NUMBER})?(\t({_NUMBER})?)*")
-    fields, fits = _beside(tf.where(is_numeric, lists, ""), counts)
-    numbers = tf.strings.to_number(tf.where(fields == "", "0", fields), tf.float64)
-    return tf.where(fields == "", blank, tf.cast(tf.clip_by_value(numbers, 0.0, 1e12), tf.float32)), fits & is_numeric
-
-
-def _aligned(scores: tf.Tensor, counts: tf.Tensor, histories: Histories, is_valid: tf.Tensor) -> Answer:
+def _in_order_asked(scores: tf.Tensor, counts: tf.Tensor, status: tf.Tensor, is_valid: tf.Tensor) -> Answer:
     by_row = tf.RaggedTensor.from_row_lengths(scores, counts, validate=False).to_tensor(NO_SCORE)
     return {
         "scores": tf.ensure_shape(tf.where(is_valid[:, None], by_row, NO_SCORE), [None, None]),
-        "status": tf.where(is_valid, histories.status, BAD_INPUT),
+        "status": tf.where(is_valid, status, BAD_INPUT),
     }

@@ -1,70 +1,48 @@
-"""What every model's scorer shares: vocabulary, filters, fallback and top-k."""
+"""Wires the five stages into the signatures that every model has."""
 
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfseq.client.inputs import DEFAULT_K, MAX_K, SEPARATOR
+from tfseq.client.inputs import DEFAULT_K
 from tfseq.client.limits import BAD_INPUT, MAX_CANDIDATES
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.chunks import in_chunks
-from tfseq.ops.tiles import PAIRS_PER_CHUNK, in_tiles
-from tfseq.ops.top_k import pad_columns, top_k
-from tfseq.ops.variables import growing
-
-NO_SCORE = tf.float32.min
-# Scores held at once. More would leave the processor's cache.
-_SCORES_PER_CHUNK = 3_000_000
-# One item index a line, after a line of -1: a table cannot be filled from an empty file. An export gets a copy.
-BLOCKED_FILE = Path(__file__).with_name("blocked.txt")
-
-STRINGS = tf.TensorSpec([None], tf.string)
-NUMBERS = tf.TensorSpec([None], tf.int32)
-Answer = dict[str, tf.Tensor]
-
-
-class Pairs(NamedTuple):
-    """Items, each for one row of a request. A row's items lie together."""
-
-    rows: tf.Tensor
-    items: tf.Tensor
-
-    def take(self, places: tf.Tensor) -> "Pairs":
-        return Pairs(tf.gather(self.rows, places), tf.gather(self.items, places))
-
-    def followed_by(self, other: "Pairs") -> "Pairs":
-        return Pairs(tf.concat([self.rows, other.rows], 0), tf.concat([self.items, other.items], 0))
+from tfseq.ops.tiles import PAIRS_PER_CHUNK
+from tfseq.ops.variables import fixed, growing
+from tfseq.ranking import read, rescore, select
+from tfseq.ranking.candidates import Candidates, Pairs, Queries
+from tfseq.ranking.filter import Filter, new_block_list
+from tfseq.ranking.read import NUMBERS, STRINGS, IdLists
+from tfseq.ranking.retrieve import ExactRetriever, Retriever
+from tfseq.ranking.select import Answer
 
 
 class Histories(NamedTuple):
-    queries: Any  # what `_encode` made of them
-    clicks: Pairs  # the known ids
-    is_empty: tf.Tensor
-    status: tf.Tensor
+    """A request's histories, once they are read and encoded."""
 
-
-class _BlockedLines(tf.lookup.TextFileInitializer):
-    # The stock name holds the file's path, which would end up in every export.
-    _shared_name = "blocked"
+    queries: Queries
+    clicks: Pairs  # their known ids
+    status: tf.Tensor  # [rows]
 
 
 class Ranker(tf.Module):
     """A model as it is now, ready to answer. Build a new one after further training.
 
-    A subclass gives the three scoring methods, and must not keep the Keras model as an attribute: that would put
-    it, with its optimiser, into the SavedModel.
+    A subclass gives `encode` and `shelf_scores`, and `list_scores` or `pair_scores`. It must not keep the Keras model
+    as an attribute: that would put it, with its optimiser, into the SavedModel.
 
     Args:
-        popularity: each item's score for a history with no known id.
+        ids: the items' raw ids.
+        popularity: [items] their scores for a history with no known id.
+        max_history: how many of a history's newest ids count.
         shelf_size: only the first so many of `ids` are recommended, unless a caller names others. If it is given,
             the graph holds no size, and serves a later catalogue too.
         repeats: whether an item of the history may be recommended.
-        shortlist: if given, so many of the shelf's best are scored again by `_list_scores`. The rest follow them.
+        shortlist: if given, so many of the retrieved items are scored again by `list_scores`. The rest follow them.
         likeness: the cosines [rows, shelf size] of some item indices [rows]. With it there is a signature `similar`.
     """
 
@@ -73,277 +51,172 @@ class Ranker(tf.Module):
         ids: pa.Array,
         popularity: np.ndarray,
         max_history: int,
+        *,
         shelf_size: int | None = None,
         repeats: bool = True,
         shortlist: int | None = None,
         likeness: Callable[[tf.Tensor], tf.Tensor] | None = None,
     ) -> None:
         super().__init__()
+        self.max_history = max_history
+        self._repeats = repeats
+        self._shortlist = shortlist
         self._likeness = likeness
-        self.max_history, self._repeats, self._shortlist = max_history, repeats, shortlist
         self._facts = {"items": len(ids), "default_candidates": shelf_size or len(ids), "max_history": max_history}
-        self.item_count, self.shelf_size = len(ids), len(ids)
-        keep: Any = partial(tf.Variable, trainable=False)
-        if shelf_size:
-            self.item_count, self.shelf_size, keep = keep(len(ids)), keep(shelf_size), growing
-        self.ids, self.popularity = keep(ids.to_pylist()), keep(tf.cast(popularity, tf.float32))
-        # A file of its own, so that a new list can reach older versions without writing their weights again.
-        whole_line, line_number = tf.lookup.TextFileIndex.WHOLE_LINE, tf.lookup.TextFileIndex.LINE_NUMBER
-        lines = _BlockedLines(str(BLOCKED_FILE), tf.int64, whole_line, tf.int64, line_number)
-        self.blocked = tf.lookup.StaticHashTable(lines, UNKNOWN)
+        self.holds_no_size = shelf_size is not None
+        self.item_count = fixed(len(ids)) if self.holds_no_size else len(ids)
+        self.shelf_size = fixed(shelf_size) if self.holds_no_size else len(ids)
+        # Other code finds these two in an export by their names.
+        per_item = growing if self.holds_no_size else fixed
+        self.ids = per_item(ids.to_pylist())
+        self.popularity = per_item(tf.cast(popularity, tf.float32))
+        self.blocked = new_block_list()
         # A static table would write the ids into saved_model.pb; this one is saved with the variables.
-        self.indices = tf.lookup.experimental.MutableHashTable(tf.string, tf.int32, UNKNOWN)
+        self.indices = read.IndexTable(tf.string, tf.int32, UNKNOWN)
         self.indices.insert(self.ids, tf.range(len(ids)))
 
-    def _encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Any:
-        """A query for each history `clicks[start:end]` of item indices. A history may have any length."""
+    # What a subclass says of its model.
+
+    def encode(self, history: IdLists) -> Any:
+        """Tensors [rows, ...] that stand for each row's history, which may have any length."""
         raise NotImplementedError
 
-    def _shelf_scores(self, queries: Any) -> tf.Tensor:
-        """[rows, shelf size]. It saves a copy if they already come as wide as `pad_columns` makes them."""
+    def shelf_scores(self, encoded: Any) -> tf.Tensor:
+        """[rows, shelf size], for the exact retriever."""
         raise NotImplementedError
 
-    def _list_scores(self, queries: Any, items: tf.Tensor) -> tf.Tensor:
-        """[rows, any], for a list of items in each row."""
+    def retriever(self) -> Retriever:
+        """What finds candidates on the shelf."""
+        return ExactRetriever(self.shelf_scores, self.popularity, self.shelf_size)
+
+    def list_scores(self, encoded: Any, items: tf.Tensor) -> tf.Tensor:
+        """The final scores of `items` [rows, any]."""
         raise NotImplementedError
 
-    def _pair_scores(self, histories: Histories, pairs: Pairs) -> tf.Tensor:
-        def score(rows: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
-            return self._list_scores(rows_of(histories.queries, rows), tf.gather(pairs.items, places))
+    def pair_scores(self, queries: Queries, pairs: Pairs) -> tf.Tensor:
+        """[pairs] the final scores of items that a caller has named."""
+        return rescore.score_pairs(self.list_scores, queries, pairs)
 
-        return in_tiles(count_rows(pairs.rows, tf.size(histories.is_empty)), score)
+    def nameable(self, pairs: Pairs) -> Pairs:
+        """Those of `pairs` that a caller can have scored."""
+        return pairs
+
+    # What an export holds.
 
     def serving_signatures(self) -> dict[str, Any]:
+        """The export's functions, by name."""
         signatures = {"serving_default": self.recommend_default, "recommend": self.recommend}
         if self._likeness is not None:
             signatures["similar"] = tf.function(self._similar, input_signature=[STRINGS, NUMBERS], autograph=False)
         return signatures
 
-    def state(self) -> dict[str, tf.Tensor]:
-        """All that this ranker holds beside the model's weights, under its keys in a checkpoint."""
-        variables = self._flatten(predicate=lambda value: isinstance(value, tf.Variable), with_path=True)
-        state = {f"{'/'.join(map(str, path))}/.ATTRIBUTES/VARIABLE_VALUE": value.value() for path, value in variables}
-        keys, values = self.indices.export()
-        return state | {"indices/.ATTRIBUTES/table-keys": keys, "indices/.ATTRIBUTES/table-values": values}
-
     def facts(self) -> dict[str, Any]:
         """For the manifest."""
         return dict(self._facts)
 
-    @tf.function(input_signature=[STRINGS, STRINGS, STRINGS, NUMBERS], autograph=False)
-    def recommend(self, history: tf.Tensor, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
-        """The best `k` items of each row. Each list of ids comes as one tab-joined string."""
-        return self._filtered_answer(self._read(history), exclude, candidates, k)
+    def track_weights_of(self, functions: Iterable[Any]) -> None:
+        """Makes the model's weights that these `tf.function`s read its own: no optimiser, sampler or lane state."""
+        own = {variable.ref() for variable in self.variables}
+        used = [weight for function in functions for weight in function.get_concrete_function().variables]
+        self.weights = list({weight.ref(): weight for weight in used if weight.ref() not in own}.values())
 
-    def _filtered_answer(self, histories: Histories, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
-        k = tf.clip_by_value(k, 0, MAX_K)
-        width = tf.maximum(tf.reduce_max(k), 0)
-        barred = self._look_up(exclude)[0]
-        if not self._repeats:
-            barred = barred.followed_by(histories.clicks)
-        named, named_counts = self._look_up(candidates)
-        is_short = named_counts <= MAX_CANDIDATES
-        named = named.take(tf.where(tf.gather(is_short, named.rows))[:, 0])
-
-        def among_named() -> tuple[tf.Tensor, tf.Tensor]:
-            return self._best_pairs(histories, named.take(self._allowed_places(named, barred)), width)
-
-        def on_shelf() -> tuple[tf.Tensor, tf.Tensor]:
-            return self._best_on_shelf(histories, barred, width)
-
-        def nothing() -> tuple[tf.Tensor, tf.Tensor]:
-            return tf.fill([tf.size(k), width], NO_SCORE), tf.zeros([tf.size(k), width], tf.int32)
-
-        has_named = named_counts > 0
-        both = (
-            tf.cond(tf.reduce_any(has_named), among_named, nothing),
-            tf.cond(tf.reduce_all(has_named), nothing, on_shelf),
-        )
-        scores, items = (tf.where(has_named[:, None], *parts) for parts in zip(*both, strict=True))
-        status = tf.where(is_short, histories.status, BAD_INPUT)
-        return self._answer(tf.where(tf.range(width) < k[:, None], scores, NO_SCORE), items, status, None)
+    # The signatures. Each list of ids comes as one tab-joined string.
 
     @tf.function(input_signature=[STRINGS], autograph=False)
     def recommend_default(self, history: tf.Tensor) -> Answer:
         """As `recommend`, without filters and with 20 items a row."""
-        histories = self._read(history)
-        scores, items = self._best_on_shelf(histories, None if self._repeats else histories.clicks, DEFAULT_K)
-        return self._answer(scores, items, histories.status, DEFAULT_K)
+        histories = self.read_histories(history)
+        allowed = self.filter_barring(None if self._repeats else histories.clicks)
+        found = self._best_on_shelf(histories.queries, allowed, DEFAULT_K)
+        return select.answer(self.ids, found, histories.status, DEFAULT_K)
+
+    @tf.function(input_signature=[STRINGS, STRINGS, STRINGS, NUMBERS], autograph=False)
+    def recommend(self, history: tf.Tensor, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
+        """The best `k` items of each row: of its `candidates` if it names any, and never those in `exclude`."""
+        return self.answer_for(self.read_histories(history), exclude, candidates, k)
 
     def _similar(self, item: tf.Tensor, k: tf.Tensor) -> Answer:
         """The `k` other items of the shelf that are most like each row's `item`. An unknown item gets none."""
-        indices = self._indices_of(item)
+        assert self._likeness is not None
+        indices = read.indices_of(self.indices, item)
         is_unknown = indices == UNKNOWN
-        k = tf.where(is_unknown, 0, tf.clip_by_value(k, 0, MAX_K))
-        width = tf.maximum(tf.reduce_max(k), 0)
+        k, width = read.read_k(tf.where(is_unknown, 0, k))
         asked = Pairs(tf.range(tf.size(item)), tf.maximum(indices, 0))
-
-        def cosines(items: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
-            assert self._likeness is not None
-            return pad_columns(self._likeness(items))
-
-        count = tf.minimum(width, self.shelf_size)
-        scores, items = self._first_stage(asked.items, is_unknown, asked, count, score=cosines)
-        scores = tf.where(tf.range(width) < k[:, None], _widened(scores, width, NO_SCORE), NO_SCORE)
+        retriever = ExactRetriever(self._likeness, self.popularity, self.shelf_size)
+        found = self.search(retriever, Queries(asked.items, is_unknown), self.filter_barring(asked), width)
         status = tf.where(is_unknown, "unknown_item", "ok")
-        return self._answer(scores, _widened(items, width, 0), status, None)
+        return select.answer(self.ids, select.first_k(select.to_width(found, width), k), status)
 
-    def _indices_of(self, ids: tf.Tensor) -> tf.Tensor:
-        # The table's own methods would pin their ops to the device that it was made on.
-        found = tf.raw_ops.LookupTableFindV2(table_handle=self.indices.resource_handle, keys=ids, default_value=UNKNOWN)
-        return tf.ensure_shape(found, [None])
+    # The stages, in their order.
 
-    def _look_up(self, lists: tf.Tensor) -> tuple[Pairs, tf.Tensor]:
-        """The known ids in order, and how many ids each row gave."""
-        rows, ids = split_lists(lists, skip_empty=True)
-        pairs = Pairs(rows, self._indices_of(ids))
-        return pairs.take(tf.where(pairs.items != UNKNOWN)[:, 0]), count_rows(rows, tf.size(lists))
+    def read_histories(self, history: tf.Tensor) -> Histories:
+        """From tab-joined histories [rows]."""
+        lists = read.read_lists(self.indices, history)
+        is_empty = lists.known == 0
+        return Histories(Queries(self.encode(lists), is_empty), lists.pairs, read.history_status(lists, is_empty))
 
-    def _is_blocked(self) -> tf.Tensor:
-        """[items]."""
-        lines = tf.cast(self.blocked.export()[0], tf.int32)
-        return tf.math.unsorted_segment_sum(tf.ones_like(lines), lines, self.item_count) > 0
+    def filter_barring(self, barred: Pairs | None) -> Filter:
+        """The block list, and these items for single rows."""
+        return Filter(self.blocked, self.item_count, barred)
 
-    def _allowed_places(self, pairs: Pairs, barred: Pairs, repeats: bool = False) -> tf.Tensor:
-        """Where `pairs` holds one that is neither `barred` nor blocked; without `repeats`, for the first time."""
-        keys, barred_keys = (
-            tf.cast(rows, tf.int64) * 2**31 + tf.cast(items, tf.int64) for rows, items in (pairs, barred)
+    def answer_for(self, histories: Histories, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
+        """All that `recommend` does once its histories are read."""
+        k, width = read.read_k(k)
+        barred = read.read_lists(self.indices, exclude).pairs
+        allowed = self.filter_barring(barred if self._repeats else barred.followed_by(histories.clicks))
+        named = read.read_lists(self.indices, candidates)
+        is_within_limit = named.given <= MAX_CANDIDATES
+        has_named = named.given > 0
+
+        def among_named() -> Candidates:
+            pairs = named.pairs.where(tf.gather(is_within_limit, named.pairs.rows))
+            return self._best_of_named(histories.queries, allowed.among(self.nameable(pairs)), width)
+
+        def on_shelf() -> Candidates:
+            return self._best_on_shelf(histories.queries, allowed, width)
+
+        def nothing() -> Candidates:
+            return Candidates.none(tf.size(k), width)
+
+        found = select.either(
+            has_named,
+            tf.cond(tf.reduce_any(has_named), among_named, nothing),
+            tf.cond(tf.reduce_all(has_named), nothing, on_shelf),
         )
-        keys = tf.where(tf.gather(self._is_blocked(), pairs.items), tf.constant(-1, tf.int64), keys)
-        allowed, places = tf.raw_ops.ListDiff(x=keys, y=tf.pad(barred_keys, [[0, 1]], constant_values=-1))
-        if repeats:
-            return places
-        distinct, numbers = tf.unique(allowed)
-        return tf.math.unsorted_segment_min(places, numbers, tf.size(distinct))
+        status = tf.where(is_within_limit, histories.status, BAD_INPUT)
+        return select.answer(self.ids, select.first_k(found, k), status)
 
-    def _read(self, history: tf.Tensor) -> Histories:
-        clicks, given = self._look_up(history)
-        known = count_rows(clicks.rows, tf.size(history))
-        ends = tf.cumsum(known)
-        queries = self._encode(clicks.items, ends - known, ends)
-        return Histories(queries, clicks, known == 0, history_status(known == 0, known, given))
+    def search(
+        self, retriever: Retriever, queries: Queries, allowed: Filter, count: tf.Tensor | int, rescores: bool = False
+    ) -> Candidates:
+        """Retrieves `count` items for each row, or the whole shelf if that is smaller, a chunk of rows at a time.
 
-    def _scores(self, queries: Any, is_empty: tf.Tensor) -> tf.Tensor:
-        scores = pad_columns(self._shelf_scores(queries))
-        return tf.cond(
-            tf.reduce_any(is_empty),
-            lambda: tf.where(is_empty[:, None], pad_columns(self.popularity.value()[None, : self.shelf_size]), scores),
-            lambda: scores,
-        )
-
-    def _best_on_shelf(
-        self, histories: Histories, barred: Pairs | None, width: tf.Tensor | int
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Scores and items [rows, width]."""
-        count = tf.minimum(tf.maximum(self._shortlist or 0, width), self.shelf_size)
-        then = self._rescored if self._shortlist else None
-        scores, items = self._first_stage(histories.queries, histories.is_empty, barred, count, then)
-        return _widened(scores[:, :width], width, NO_SCORE), _widened(items[:, :width], width, 0)
-
-    def _first_stage(
-        self,
-        all_queries: Any,
-        are_empty: tf.Tensor,
-        barred: Pairs | None,
-        count: tf.Tensor | int,
-        then: Callable[..., tuple[tf.Tensor, tf.Tensor]] | None = None,
-        score: Callable[[Any, tf.Tensor], tf.Tensor] | None = None,
-    ) -> list[tf.Tensor]:
-        """The shelf's best scores and items [rows, count]. Each chunk of them passes through `then`.
-
-        If `score` is given, it takes the place of `_scores`.
+        Args:
+            rescores: whether each chunk's shortlist is then scored again, while it is still in the cache.
         """
+        count = tf.minimum(count, self.shelf_size)
+        rows_at_once = retriever.rows_at_once()
+        if rescores:
+            rows_at_once = tf.minimum(rows_at_once, 1 + PAIRS_PER_CHUNK // count)
 
-        def best_of(rows: slice) -> tuple[tf.Tensor, tf.Tensor]:
-            queries, is_empty = tf.nest.map_structure(lambda part: part[rows], (all_queries, are_empty))
-            scores = (score or self._scores)(queries, is_empty)
-            scores = tf.cond(self.blocked.size() > 1, lambda: self._without_blocked(scores), lambda: scores)
-            if barred is not None:
-                scores = tf.cond(tf.size(barred.rows) > 0, lambda: self._without(scores, barred, rows), lambda: scores)
-            best = top_k(scores, count, self.shelf_size)
-            return then(queries, is_empty, *best) if then else best
+        def search_chunk(rows: slice) -> Candidates:
+            own_queries = queries.of_rows(rows)
+            found = retriever(own_queries, allowed.of_rows(rows), count)
+            if rescores and self._shortlist:
+                return rescore.rescore_shortlist(self.list_scores, own_queries, found, self._shortlist)
+            return found
 
-        row_count, chunk = tf.size(are_empty), self._rows_per_chunk()
-        if then:
-            chunk = tf.minimum(chunk, 1 + PAIRS_PER_CHUNK // count)
-        best = in_chunks(row_count, chunk, best_of, (tf.float32, tf.int32))
-        return [tf.reshape(part, [row_count, count]) for part in best]
+        row_count = tf.size(queries.is_empty)
+        parts = in_chunks(row_count, rows_at_once, search_chunk, (tf.float32, tf.int32))
+        return Candidates(*(tf.reshape(part, [row_count, count]) for part in parts))
 
-    def _rows_per_chunk(self) -> tf.Tensor | int:
-        """How many rows have the whole shelf scored at once."""
-        return 8 + _SCORES_PER_CHUNK // self.shelf_size
+    def _best_on_shelf(self, queries: Queries, allowed: Filter, width: tf.Tensor | int) -> Candidates:
+        count = tf.maximum(self._shortlist or 0, width)
+        found = self.search(self.retriever(), queries, allowed, count, rescores=self._shortlist is not None)
+        return select.to_width(found, width)
 
-    def _rescored(
-        self, queries: Any, is_empty: tf.Tensor, scores: tf.Tensor, items: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The shortlist in its new order, and then the rest, lowered as far as it takes to stay behind."""
-        listed, rest = scores[:, : self._shortlist], scores[:, self._shortlist :]
-        is_kept = is_empty[:, None] | (listed == NO_SCORE)
-        listed = tf.where(is_kept, listed, self._list_scores(queries, items[:, : self._shortlist]))
-        lowest = tf.reduce_min(listed, 1, keepdims=True)
-        lowered = tf.minimum(rest - tf.nn.relu(rest[:, :1] - lowest), lowest)
-        scores = tf.concat([listed, tf.where(rest == NO_SCORE, rest, lowered)], 1)
-        best = tf.math.top_k(scores, tf.shape(scores)[1])
-        return best.values, tf.gather(items, best.indices, batch_dims=1)
-
-    def _without_blocked(self, scores: tf.Tensor) -> tf.Tensor:
-        ceilings = tf.where(self._is_blocked()[None, : self.shelf_size], NO_SCORE, tf.float32.max)
-        return tf.minimum(scores, pad_columns(ceilings))
-
-    def _without(self, scores: tf.Tensor, barred: Pairs, rows: slice) -> tf.Tensor:
-        is_here = (rows.start <= barred.rows) & (barred.rows < rows.stop) & (barred.items < self.shelf_size)
-        cells = tf.gather(tf.stack([barred.rows - rows.start, barred.items], 1), tf.where(is_here)[:, 0])
-        return tf.tensor_scatter_nd_update(scores, cells, tf.fill(tf.shape(cells)[:1], NO_SCORE))
-
-    def _best_pairs(self, histories: Histories, pairs: Pairs, width: tf.Tensor | int) -> tuple[tf.Tensor, tf.Tensor]:
-        """Scores and items [rows, width], of `pairs` in the order of their rows."""
-        scores = tf.where(
-            tf.gather(histories.is_empty, pairs.rows),
-            tf.gather(self.popularity.value(), pairs.items),
-            self._pair_scores(histories, pairs),
-        )
-        by_row = tf.RaggedTensor.from_value_rowids(scores, pairs.rows, tf.size(histories.is_empty), validate=False)
-        best = tf.math.top_k(_widened(by_row.to_tensor(NO_SCORE), tf.maximum(width, 1), NO_SCORE), width)
-        places = tf.minimum(by_row.row_starts()[:, None] + best.indices, tf.size(scores))
-        return best.values, tf.gather(tf.pad(pairs.items, [[0, 1]]), places)
-
-    def _answer(self, scores: tf.Tensor, items: tf.Tensor, status: tf.Tensor, width: int | None) -> Answer:
-        is_shown = scores > NO_SCORE
-        return {
-            "items": tf.ensure_shape(tf.where(is_shown, tf.gather(self.ids, items), ""), [None, width]),
-            "scores": tf.ensure_shape(tf.where(is_shown, scores, NO_SCORE), [None, width]),
-            "status": status,
-        }
-
-
-def history_status(is_empty: tf.Tensor, known: tf.Tensor, given: tf.Tensor) -> tf.Tensor:
-    return tf.where(
-        is_empty,
-        tf.where(given == 0, "empty_history", "unknown_history"),
-        tf.where(known == given, "ok", "skipped_unknown"),
-    )
-
-
-def newest_clicks(clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor, count: int) -> tf.Tensor:
-    """[histories, count] the end of each `clicks[start:end]`, with UNKNOWN in front."""
-    places = ends[:, None] + tf.range(-count, 0)
-    return tf.gather(tf.concat([[UNKNOWN], clicks], 0), tf.where(places >= starts[:, None], places + 1, 0))
-
-
-def rows_of(queries: Any, rows: tf.Tensor) -> Any:
-    return tf.nest.map_structure(lambda part: tf.gather(part, rows), queries)
-
-
-def split_lists(lists: tf.Tensor, skip_empty: bool) -> tuple[tf.Tensor, tf.Tensor]:
-    """The row and the text of each field of these tab-joined lists. An empty string has no fields."""
-    places, fields, _ = tf.raw_ops.StringSplit(input=lists, delimiter=SEPARATOR, skip_empty=skip_empty)
-    return tf.cast(places[:, 0], tf.int32), fields
-
-
-def count_rows(rows: tf.Tensor, row_count: tf.Tensor) -> tf.Tensor:
-    return tf.math.unsorted_segment_sum(tf.ones_like(rows), rows, row_count)
-
-
-def _widened(matrix: tf.Tensor, width: tf.Tensor | int, filler: float) -> tf.Tensor:
-    """With at least `width` columns."""
-    return tf.pad(matrix, [[0, 0], [0, tf.maximum(width - tf.shape(matrix)[1], 0)]], constant_values=filler)
+    def _best_of_named(self, queries: Queries, pairs: Pairs, width: tf.Tensor) -> Candidates:
+        is_by_popularity = tf.gather(queries.is_empty, pairs.rows)
+        popularity = tf.gather(self.popularity.value(), pairs.items)
+        scores = tf.where(is_by_popularity, popularity, self.pair_scores(queries, pairs))
+        return select.best_of_pairs(pairs, scores, tf.size(queries.is_empty), width)

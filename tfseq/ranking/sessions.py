@@ -7,7 +7,9 @@ import tensorflow as tf
 
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.ops.chunks import in_chunks
-from tfseq.ranking.ranker import Histories, Pairs, Ranker
+from tfseq.ranking.candidates import Pairs, Queries
+from tfseq.ranking.ranker import Ranker
+from tfseq.ranking.read import IdLists
 
 
 class SequenceModel(Protocol):
@@ -29,33 +31,40 @@ class SequenceModel(Protocol):
 
 
 class SessionRanker(Ranker):
+    """Ranks by `model` alone.
+
+    Args:
+        shortlist: for a subclass that scores so many of the best again.
+    """
+
     def __init__(self, model: SequenceModel, shortlist: int | None = None) -> None:
         vocabulary = model.vocabulary
         popularity = tf.math.log(tf.cast(vocabulary.counts, tf.float32))
         likeness = getattr(model, "likeness", None)
         super().__init__(vocabulary.ids, popularity, model.max_history, shortlist=shortlist, likeness=likeness)
-        self._encode_with_model = lambda *histories: model.encode(*histories)
+        # Behind a function, where TensorFlow does not track it.
+        self._model: Callable[[], Any] = lambda: model
         self._score = model.item_scorer()
 
-    def _encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Any:
-        return self._encode_with_model(clicks, tf.maximum(starts, ends - self.max_history), ends)
+    def encode(self, history: IdLists) -> Any:
+        starts, ends = history.spans()
+        return self._model().encode(history.pairs.items, tf.maximum(starts, ends - self.max_history), ends)
 
-    def _shelf_scores(self, queries: Any) -> tf.Tensor:
-        return self._score(queries)
+    def shelf_scores(self, encoded: Any) -> tf.Tensor:
+        return self._score(encoded)
 
-    def _pair_scores(self, histories: Histories, pairs: Pairs) -> tf.Tensor:
+    def pair_scores(self, queries: Queries, pairs: Pairs) -> tf.Tensor:
         if self._shortlist:
-            return super()._pair_scores(histories, pairs)
+            return super().pair_scores(queries, pairs)
 
-        def score(rows: slice) -> list[tf.Tensor]:
-            own = pairs.take(tf.where((rows.start <= pairs.rows) & (pairs.rows < rows.stop))[:, 0])
-            cells = tf.stack([own.rows - rows.start, own.items], 1)
-            return [tf.gather_nd(self._score(histories.queries[rows]), cells)]
+        def score_chunk(rows: slice) -> list[tf.Tensor]:
+            cells = tf.stack(pairs.of_rows(rows), axis=1)
+            return [tf.gather_nd(self._score(queries.encoded[rows]), cells)]
 
         # The whole catalogue is scored, which for all rows at once could take gigabytes.
-        [scores] = in_chunks(tf.size(histories.is_empty), self._rows_per_chunk(), score, [tf.float32])
+        [scores] = in_chunks(tf.size(queries.is_empty), self.retriever().rows_at_once(), score_chunk, [tf.float32])
         return tf.ensure_shape(scores, [None])
 
     def queries(self, history: tf.Tensor) -> tf.Tensor:
         """The query vector of each tab-joined history."""
-        return self._read(history).queries
+        return self.read_histories(history).queries.encoded

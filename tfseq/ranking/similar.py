@@ -1,27 +1,37 @@
-"""The scorer for items that are like another."""
+"""The scorer behind `tfseq recommend --similar`. It needs only a model's `item_vectors`, so any version will do."""
 
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
 from tfseq.ops.top_k import pad_columns
-from tfseq.ranking.ranker import Ranker, newest_clicks
+from tfseq.ops.uneven import newest
+from tfseq.ops.variables import fixed
+from tfseq.ranking.ranker import Ranker
+from tfseq.ranking.read import IdLists
 
 
 class SimilarityRanker(Ranker):
-    """Ranks the offered items by the cosine between their vector and that of a history's last item."""
+    """Ranks the offered items by the cosine between their vector and that of a history's last item.
+
+    Args:
+        vectors: [items, width].
+        is_offered: [items].
+    """
 
     def __init__(self, ids: pa.Array, vectors: np.ndarray, is_offered: np.ndarray) -> None:
-        order, offered = np.argsort(~is_offered, kind="stable"), int(is_offered.sum())
-        super().__init__(ids.take(order), np.zeros(len(ids)), 1, offered, repeats=False)
-        self.vectors = tf.Variable(tf.math.l2_normalize(vectors[order], axis=1), trainable=False)
-        self.columns = tf.Variable(pad_columns(tf.transpose(self.vectors[:offered])), trainable=False)
+        offered_first = np.argsort(~is_offered, kind="stable")
+        offered = int(is_offered.sum())
+        super().__init__(ids.take(offered_first), np.zeros(len(ids)), max_history=1, shelf_size=offered, repeats=False)
+        self.vectors = fixed(tf.math.l2_normalize(vectors[offered_first], axis=1))
+        self.columns = fixed(pad_columns(tf.transpose(self.vectors[:offered])))
 
-    def _encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self.vectors, tf.maximum(newest_clicks(clicks, starts, ends, 1)[:, 0], 0))
+    def encode(self, history: IdLists) -> tf.Tensor:
+        last_items = newest(history.pairs.items, *history.spans(), count=1, filler=0)[:, 0]
+        return tf.gather(self.vectors, last_items)
 
-    def _shelf_scores(self, queries: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(queries, self.columns)
+    def shelf_scores(self, encoded: tf.Tensor) -> tf.Tensor:
+        return tf.matmul(encoded, self.columns)
 
-    def _list_scores(self, queries: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
-        return tf.linalg.matvec(tf.gather(self.vectors, items), queries)
+    def list_scores(self, encoded: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        return tf.linalg.matvec(tf.gather(self.vectors, items), encoded)

@@ -9,6 +9,7 @@ from pydantic import Field
 from tfseq.support.settings import Settings
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+ClassName = Annotated[str, Field(pattern=r"^\w+(\.\w+)*[.:]\w+$")]
 
 
 def around(size: int, most: int = 4096) -> tuple[int, int]:
@@ -24,6 +25,8 @@ class ModelSettings(Settings):
     reads_news: ClassVar[bool] = False
 
     type: str
+    subclass: ClassName | None = None
+    """A subclass of the model, of your own, as `module.Class`. The module may lie beside the config."""
     seed: int | None = Field(default=None, ge=0, lt=2**31)
     """Fixes the weights, negatives and dropout. Left out: 0 in a run, Keras' global seed in Python."""
     mixed_precision: bool = False
@@ -41,6 +44,10 @@ class ModelSettings(Settings):
     def spelt_out(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         """With the settings that any shorthand among them stands for."""
         return dict(values)
+
+    def user_classes(self) -> list[str]:
+        """The names of the user's own classes that the model is made of."""
+        return [self.subclass] if self.subclass else []
 
     def seeded(self) -> dict[str, Any]:
         """The arguments of a run's model."""

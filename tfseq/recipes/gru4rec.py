@@ -7,7 +7,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from tfseq.recipes import official_parameters
-from tfseq.recipes.base import ModelSettings, Share, around
+from tfseq.recipes.base import ClassName, ModelSettings, Share, around
 
 LossName = Literal["bpr", "top1", "top1-max", "bpr-max", "cross-entropy", "tfrs-retrieval"]
 
@@ -59,6 +59,10 @@ class GRU4RecSettings(ModelSettings):
     """Width of the `separate` embedding. Left out, that of the first layer."""
     units: tuple[PositiveInt, ...] = Field(default=(100,), min_length=1)
     """Width of the GRU layer, or a list of widths for stacked layers."""
+    encoder: ClassName | None = None
+    """A `SequenceEncoder` of your own that reads sessions in place of the GRU, as `module.Class`."""
+    encoder_arguments: dict[str, pydantic.JsonValue] = Field(default_factory=dict)
+    """The arguments that this class is made with."""
     scoring: Literal["dot", "cosine"] = "dot"
     """State times item vector plus a bias, or a scaled cosine with a shortcut from the last click."""
     score_activation: Literal["none", "tanh"] = "none"
@@ -105,14 +109,28 @@ class GRU4RecSettings(ModelSettings):
     @classmethod
     def spelt_out(cls, values: Mapping[str, Any]) -> dict[str, Any]:
         own = {name: value for name, value in values.items() if name != "parameters"}
-        return official_parameters.as_settings(str(values["parameters"])) | own if values.get("parameters") else own
+        if not values.get("parameters"):
+            return own
+        return official_parameters.as_settings(str(values["parameters"])) | own
+
+    @property
+    def input_width(self) -> int | None:
+        """Of a click's embedding. None for 1-of-N clicks, which have none."""
+        if self.input == "one-hot":
+            return None
+        return self.units[-1] if self.input == "shared" else self.embedding_size or self.units[0]
+
+    def user_classes(self) -> list[str]:
+        return [*super().user_classes(), *filter(None, [self.encoder])]
 
     def search_space(self) -> dict[str, tuple[float, float]]:
         space = {"learning_rate": (self.learning_rate / 4, self.learning_rate * 4)}
         space |= {name: (0.0, max(0.6, getattr(self, name))) for name in ("dropout_embed", "dropout_hidden")}
         if self.n_sample:
             space["sample_alpha"] = (0.0, max(1.0, self.sample_alpha))
-        return space | ({"units": around(self.units[0])} if len(self.units) == 1 else {})
+        if len(self.units) == 1:
+            space["units"] = around(self.units[0])
+        return space
 
     @pydantic.field_validator("units", mode="before")
     @classmethod
@@ -128,6 +146,8 @@ class GRU4RecSettings(ModelSettings):
             raise ValueError("scoring 'cosine' needs input 'shared': set scoring to 'dot' for this input")
         if self.embedding_size and self.input != "separate":
             raise ValueError("embedding_size applies only to input 'separate'")
+        if self.encoder_arguments and not self.encoder:
+            raise ValueError("encoder_arguments apply only to an encoder of your own")
         if self.loss == "tfrs-retrieval" and not (in_batch and self.score_activation == "none"):
             raise ValueError("loss 'tfrs-retrieval' needs in_batch_negatives true and score_activation 'none'")
         return self

@@ -1,14 +1,53 @@
 """The ranking losses of the two GRU4Rec papers.
 
-Each takes `positive` scores [examples], `negative` scores [examples, columns] and a boolean `mask`
+Each function takes `positive` scores [examples], `negative` scores [examples, columns] and a boolean `mask`
 that broadcasts to `negative` and marks the columns that count. Each returns [examples].
 """
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import keras
 import tensorflow as tf
 
 # Finite, so that an example without negatives has a loss and a gradient, not NaN.
-_MASKED_SCORE = -1e9
+MASKED_SCORE = -1e9
 _TINY = 1e-24
+
+
+@keras.saving.register_keras_serializable("tfseq")
+class RankingLoss(keras.losses.Loss):
+    """One of the losses below, on scores [examples, 1 + negatives] with the target's first.
+
+    A negative whose score is `MASKED_SCORE` does not count. The labels are not read.
+
+    Args:
+        kind: "bpr", "top1", "top1-max", "bpr-max" or "cross-entropy".
+        bpreg: weight of the score penalty in "bpr-max".
+        elu_param: alpha of the ELU that scores pass in "bpr-max"; 0 for none.
+    """
+
+    def __init__(self, kind: str, bpreg: float = 1.0, elu_param: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.kind = kind
+        self.bpreg = bpreg
+        self.elu_param = elu_param
+
+    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        by_kind: dict[str, Callable[..., tf.Tensor]] = {
+            "bpr": bpr,
+            "top1": top1,
+            "top1-max": top1_max,
+            "bpr-max": functools.partial(bpr_max, bpreg=self.bpreg, elu_param=self.elu_param),
+            "cross-entropy": cross_entropy,
+        }
+        # XLA cancels a split against the concatenation that made the scores, in the gradient too. Slices it does not.
+        positive, negative = tf.split(y_pred, [1, y_pred.shape[1] - 1], axis=1)
+        return by_kind[self.kind](tf.squeeze(positive, 1), negative, negative > MASKED_SCORE)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"kind": self.kind, "bpreg": self.bpreg, "elu_param": self.elu_param}
 
 
 def bpr(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -27,7 +66,8 @@ def bpr_max(
     positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor, bpreg: float = 1.0, elu_param: float = 0.0
 ) -> tf.Tensor:
     if elu_param:
-        positive, negative = _elu(positive, elu_param), _elu(negative, elu_param)
+        positive = _elu(positive, elu_param)
+        negative = _elu(negative, elu_param)
     weights = _softmax(negative, mask)
     chance_on_top = tf.reduce_sum(weights * tf.sigmoid(positive[:, None] - negative), axis=1)
     penalty = tf.reduce_sum(weights * tf.square(negative), axis=1)
@@ -37,7 +77,7 @@ def bpr_max(
 
 
 def cross_entropy(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    negative = tf.where(mask, negative, _MASKED_SCORE)
+    negative = tf.where(mask, negative, MASKED_SCORE)
     peak = tf.stop_gradient(tf.maximum(positive, tf.reduce_max(negative, axis=1)))
     total = tf.exp(positive - peak) + tf.reduce_sum(tf.exp(negative - peak[:, None]), axis=1)
     return tf.math.log(total) + peak - positive
@@ -52,7 +92,7 @@ def _elu(scores: tf.Tensor, alpha: float) -> tf.Tensor:
 
 
 def _softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    return tf.where(mask, tf.nn.softmax(tf.where(mask, scores, _MASKED_SCORE)), 0.0)
+    return tf.where(mask, tf.nn.softmax(tf.where(mask, scores, MASKED_SCORE)), 0.0)
 
 
 def _mean(terms: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from types import ModuleType
-from unittest import mock
 
 import tensorflow as tf
 
@@ -17,10 +16,14 @@ def tfrs_module() -> Iterator[ModuleType]:
     """
     import tf_keras
 
-    with mock.patch.object(tf, "keras", tf_keras):
+    programs_keras = tf.keras
+    tf.keras = tf_keras
+    try:
         import tensorflow_recommenders
 
         yield tensorflow_recommenders
+    finally:
+        tf.keras = programs_keras
 
 
 def retrieval_loss() -> Callable[[tf.Tensor, tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]:

@@ -14,7 +14,8 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.export import blocking
-from tfseq.ranking.ranker import NO_SCORE, Ranker
+from tfseq.ranking.candidates import NO_SCORE
+from tfseq.ranking.ranker import Ranker
 from tfseq.ranking.similar import SimilarityRanker
 from tfseq.support.progress import Progress
 from tfseq.workflows.store.layout import Run

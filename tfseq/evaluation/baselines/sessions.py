@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfseq.data.sessions import Sessions, ranges
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.ranking.ranker import newest_clicks
+from tfseq.ops.uneven import newest
 from tfseq.ranking.sessions import SessionRanker
 
 
@@ -36,7 +36,7 @@ class Baseline:
         return SessionRanker(self)
 
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        return newest_clicks(clicks, starts, ends, self.max_history)[:, ::-1]
+        return newest(clicks, starts, ends, self.max_history)[:, ::-1]
 
     def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
         def score(histories: tf.Tensor) -> tf.Tensor:

@@ -31,7 +31,7 @@ class _Listwise(keras.Model):
         self.head, self.built = head, True
 
     def call(self, features: Features) -> tf.Tensor:
-        return self.head.scores(Features(*features))
+        return self.head(Features(*features))
 
 
 def fit_head(head: RerankingHead, ranker: Callable[[], RerankingRanker], unseen: Sessions, seed: int) -> None:

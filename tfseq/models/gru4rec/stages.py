@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,68 +10,87 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.layers.reranking_head import RerankingHead
 from tfseq.models.gru4rec import head_training
+from tfseq.models.gru4rec.network import SessionNetwork
 from tfseq.models.gru4rec.replayer import Replayer
 from tfseq.ops import devices
 from tfseq.ranking.reranking import RerankingRanker
 from tfseq.training.fitting import Fit, Stage
 from tfseq.training.weight_average import WeightAverage
 
-if TYPE_CHECKING:
-    from tfseq.models.gru4rec.model import GRU4Rec
-
-# A run of few epochs holds out less, so that the head's time shrinks with the GRU's.
-_HEAD_SHARE, _HEAD_SHARE_PER_EPOCH = 0.2, 0.04
+# The share of the targets that the head is fitted on. A run of few epochs holds out less, so that the head's time
+# shrinks with the GRU's.
+_MOST_HEAD_SHARE = 0.2
+_HEAD_SHARE_PER_EPOCH = 0.04
 # Of the counted clicks. Fewer teach a fitted head too little to pay for compiling it.
 _LEAST_HEAD_SHARE = 0.01
+# Of a run's epochs, this share comes after the head is fitted.
+_LATER_SHARE = 3 / 7
+# The newest sessions get one pass of their own for so many epochs.
+EPOCHS_PER_PASS = 4
 _AVERAGED_EPOCHS = 3
 
 
-def learn(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
-    """The first epochs leave out the newest sessions, on which the head is then fitted."""
-    sessions, head = sessions.indexed_by(model.vocabulary), model.head
-    share, later_epochs = min(_HEAD_SHARE, _HEAD_SHARE_PER_EPOCH * epochs), 3 * epochs // 7
+class Schedule(NamedTuple):
+    """How the GRU takes in sessions that it has not seen."""
+
+    passes: int  # over those sessions alone
+    epochs: int  # then over the older ones too
+    replayed_targets: int | None = None  # if given, those epochs take only so many of the newest targets
+
+
+def learn(model: SessionNetwork, sessions: Sessions, epochs: int, fit: Fit) -> None:
+    """Trains `model`. The first epochs leave out the newest sessions, on which the head is then fitted."""
+    sessions = sessions.indexed_by(model.vocabulary)
+    head = model.head
+    if head is None:
+        _train(model, sessions, epochs, fit)
+        return
+
+    share = min(_MOST_HEAD_SHARE, _HEAD_SHARE_PER_EPOCH * epochs)
     older, newest = sessions.divided(min(int(share * sessions.target_count), head_training.MOST_CLICKS))
-    if head is not None and model.optimizer.iterations > 0:
-        if not head.is_adapted() and newest.target_count >= head_training.LEAST_CLICKS:
-            warnings.warn("a head needs clicks that the GRU has not seen: fit a new model to get one", stacklevel=3)
+    is_enough_for_a_head = newest.target_count >= head_training.LEAST_CLICKS
+    has_trained_before = model.optimizer.iterations > 0
+    if has_trained_before and is_enough_for_a_head and not head.is_adapted():
+        warnings.warn("a head needs clicks that the GRU has not seen: fit a new model to get one", stacklevel=3)
+    if has_trained_before or not is_enough_for_a_head:
         _train(model, sessions, epochs, fit)
         _count(head, sessions, sessions)
-    elif head is None or newest.target_count < head_training.LEAST_CLICKS:
-        _train(model, sessions, epochs, fit)
-        if head is not None:
-            head.count(sessions)
-    else:
-        model.sampled_loss.sample_by(np.bincount(older.items[older.items != UNKNOWN], minlength=len(older.ids)))
-        _train(model, older, epochs - later_epochs, fit)
-        model.sampled_loss.sample_by(model.vocabulary.counts)
-        head.count(older)
-        take_in(model, newest, sessions, math.ceil(epochs / 4), later_epochs, fit)
+        return
+
+    later_epochs = math.floor(_LATER_SHARE * epochs)
+    model.sampled_loss.sample_by(np.bincount(older.items[older.items != UNKNOWN], minlength=len(older.ids)))
+    _train(model, older, epochs - later_epochs, fit)
+    model.sampled_loss.sample_by(model.vocabulary.counts)
+    head.count(older)
+    take_in(model, newest, sessions, Schedule(math.ceil(epochs / EPOCHS_PER_PASS), later_epochs), fit)
 
 
-def take_in(
-    model: "GRU4Rec", newest: Sessions, everything: Sessions, passes: int, epochs: int, fit: Fit, replayed: int = 0
-) -> None:
-    """Makes so many `passes` over `newest`, which the model has not seen, and then `epochs` over `everything`.
+def take_in(model: SessionNetwork, newest: Sessions, everything: Sessions, schedule: Schedule, fit: Fit) -> None:
+    """Fits the head on `newest`, which the model has not seen, and then trains the GRU on them.
 
-    If `replayed` is given, those epochs take only so many of the newest targets.
+    Args:
+        everything: the older sessions and `newest`.
     """
-    if (head := model.head) is not None:
+    head = model.head
+    if head is not None:
         unseen = newest.indexed_by(model.vocabulary)
         is_worth_fitting = not head.is_adapted() or unseen.target_count >= _LEAST_HEAD_SHARE * len(head.counted.items)
         if is_worth_fitting and not fit.is_replaying:
             head.set_weights(_fitted_head(model, unseen))
         _count(head, unseen, everything.indexed_by(model.vocabulary))
-    fit(Stage(model, model.stage_batches(newest), newest.target_count, passes))
-    if epochs:
-        _train(model, everything.divided(replayed or everything.target_count)[1], epochs, fit)
+    fit(Stage(model, model.stage_batches(newest), newest.target_count, schedule.passes))
+    if schedule.epochs:
+        _, replayed = everything.divided(schedule.replayed_targets or everything.target_count)
+        _train(model, replayed, schedule.epochs, fit)
 
 
 @devices.on_one_device
-def _fitted_head(model: Any, unseen: Sessions) -> list[np.ndarray]:
-    head_training.fit_head(
-        model.head, lambda: RerankingRanker(Replayer(model), model.head), unseen, model.settings.seed or 0
-    )
-    return model.head.get_weights()
+def _fitted_head(model: SessionNetwork, unseen: Sessions) -> list[np.ndarray]:
+    """The head's weights after it has learnt from `unseen`."""
+    head = model.head
+    assert head is not None
+    head_training.fit_head(head, lambda: RerankingRanker(Replayer(model), head), unseen, model.settings.seed or 0)
+    return head.get_weights()
 
 
 def _count(head: RerankingHead, newest: Sessions, everything: Sessions) -> None:
@@ -80,6 +99,6 @@ def _count(head: RerankingHead, newest: Sessions, everything: Sessions) -> None:
     head.count(everything if is_whole else head.counted.followed_by(newest))
 
 
-def _train(model: "GRU4Rec", sessions: Sessions, epochs: int, fit: Fit) -> None:
+def _train(model: SessionNetwork, sessions: Sessions, epochs: int, fit: Fit) -> None:
     averaging = [WeightAverage(min(_AVERAGED_EPOCHS, epochs))] if model.settings.average_weights else []
     fit(Stage(model, model.stage_batches(sessions), sessions.target_count, epochs, averaging))
