@@ -36,7 +36,10 @@ def export_model(model: Exportable, folder: str | Path, about: Mapping[str, Any]
 def export_ranker(ranker: Ranker, folder: Path, about: Mapping[str, Any]) -> None:
     """As `export_model`, for a scorer that is already made."""
     signatures = ranker.serving_signatures()
-    ranker.track_weights_of(signatures.values())
+    # Only the weights that scoring reads: no optimiser, sampler or lane state.
+    used = [weight for signature in signatures.values() for weight in signature.get_concrete_function().variables]
+    own = {variable.ref() for variable in ranker.variables}
+    ranker.weights = list({weight.ref(): weight for weight in used if weight.ref() not in own}.values())
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with atomically(folder) as draft:
         tf.saved_model.save(ranker, str(draft), signatures, options)

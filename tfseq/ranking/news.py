@@ -213,9 +213,7 @@ class NewsRanker(Ranker):
             given = tf.concat([tf.gather(basic, places), tf.gather(further, tf.gather(further_places, places))], 2)
             return tf.gather(self.vectors, items), tf.gather(self.towers, items), given
 
-        known_reads = tf.cast(
-            tf.where(tf.math.is_nan(read_counts), tf.zeros_like(read_counts), read_counts), tf.float32
-        )
+        known_reads = tf.where(tf.math.is_nan(basic[:, 1]), 0.0, basic[:, 1])
         scores = tf.where(
             tf.gather(histories.queries.is_empty, scored_rows),
             tf.math.log(_LEAST_READS + tf.gather(known_reads, scored)),

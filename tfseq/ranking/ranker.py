@@ -1,6 +1,6 @@
 """Wires the five stages into the signatures that every model has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,12 +113,6 @@ class Ranker(tf.Module):
     def facts(self) -> dict[str, Any]:
         """For the manifest."""
         return dict(self._facts)
-
-    def track_weights_of(self, functions: Iterable[Any]) -> None:
-        """Makes the model's weights that these `tf.function`s read its own: no optimiser, sampler or lane state."""
-        own = {variable.ref() for variable in self.variables}
-        used = [weight for function in functions for weight in function.get_concrete_function().variables]
-        self.weights = list({weight.ref(): weight for weight in used if weight.ref() not in own}.values())
 
     # The signatures. Each list of ids comes as one tab-joined string.
 

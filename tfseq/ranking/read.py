@@ -1,6 +1,6 @@
 """Stage 1: from a request's tab-joined ids to item indices."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import tensorflow as tf
 
@@ -12,7 +12,7 @@ from tfseq.ranking.candidates import Pairs
 STRINGS = tf.TensorSpec([None], tf.string)
 NUMBERS = tf.TensorSpec([None], tf.int32)
 
-IndexTable = tf.lookup.experimental.MutableHashTable
+IndexTable: TypeAlias = tf.lookup.experimental.MutableHashTable
 
 
 class IdLists(NamedTuple):
