@@ -5,6 +5,8 @@ because a batch holds the rows of several callers.
 """
 
 BAD_INPUT = "bad_input"
+# The status of a row whose goal is none of the model's event types.
+UNKNOWN_GOAL = "unknown_goal"
 
 MAX_CANDIDATES = 10_000
 MAX_TEXTS = 1_000

@@ -9,6 +9,7 @@ from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.uneven import newest
 from tfseq.ranking import read, states
 from tfseq.ranking.candidates import Queries
+from tfseq.ranking.details import read_details
 from tfseq.ranking.ranker import Histories
 from tfseq.ranking.read import NUMBERS, STRINGS, IdLists
 from tfseq.ranking.select import Answer
@@ -51,7 +52,7 @@ class IncrementalRanker(SessionRanker):
         self._mark = digest.hexdigest()[: states.MARK_LENGTH]
 
     def serving_signatures(self) -> dict[str, Any]:
-        return super().serving_signatures() | {"step": self.step}
+        return super().serving_signatures() | {"step": self.step, "step_with": self.step_with}
 
     def encoded_from(self, query: tf.Tensor, window: tf.Tensor) -> Any:
         """What `encode` gives, from the model's `query` and the `window` [rows, kept clicks]."""
@@ -62,6 +63,23 @@ class IncrementalRanker(SessionRanker):
         self, state: tf.Tensor, clicks: tf.Tensor, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor
     ) -> Answer:
         """As `recommend` after the history of `state` and then `clicks`; and the state of them both."""
+        nothing = tf.zeros_like(clicks)
+        return self.step_with(state, clicks, nothing, nothing, nothing, exclude, candidates, nothing, k)
+
+    @tf.function(input_signature=[*[STRINGS] * 8, NUMBERS], autograph=False)
+    def step_with(
+        self,
+        state: tf.Tensor,
+        clicks: tf.Tensor,
+        types: tf.Tensor,
+        times: tf.Tensor,
+        goal: tf.Tensor,
+        exclude: tf.Tensor,
+        candidates: tf.Tensor,
+        rules: tf.Tensor,
+        k: tf.Tensor,
+    ) -> Answer:
+        """As `step`, with the further inputs of `recommend_with`. `types` and `times` are those of `clicks`."""
         model = self._model()
         numbers, fault = states.unpack(state, self._mark, self._kept_clicks + model.state_width)
         window_numbers, old_states = tf.split(numbers, [self._kept_clicks, model.state_width], axis=1)
@@ -69,6 +87,7 @@ class IncrementalRanker(SessionRanker):
         old_window = tf.clip_by_value(tf.cast(window_numbers, tf.int32) - 1, UNKNOWN, self.item_count - 1)
 
         new = read.read_lists(self.indices, clicks)
+        details = read_details(new, types, times, goal, self._type_names)
         window = _slid(old_window, new)
         starts, ends = new.spans()
         # A whole history of the longest length leaves no room for what came before it.
@@ -78,8 +97,8 @@ class IncrementalRanker(SessionRanker):
         last_clicks = window[:, -1]
         is_empty = last_clicks == UNKNOWN
         encoded = self.encoded_from(model.query(new_states, tf.maximum(last_clicks, 0)), window)
-        histories = Histories(Queries(encoded, is_empty), new.pairs, read.history_status(new, is_empty))
-        answer = self.answer_for(histories, exclude, candidates, k)
+        histories = Histories(Queries(encoded, is_empty), new.pairs, read.history_status(new, is_empty), details.faults)
+        answer = self.answer_for(histories, exclude, candidates, rules, k)
 
         numbers = tf.ensure_shape(tf.concat([tf.cast(window + 1, tf.float32), new_states], 1), numbers.shape)
         # A lost state comes before any other status, because the caller must then send the whole history.

@@ -17,6 +17,7 @@ from tfseq.ops.top_k import pad_columns
 from tfseq.ops.uneven import count_rows, newest, places_where
 from tfseq.ops.variables import fixed, growing
 from tfseq.ranking.candidates import NO_SCORE, Pairs, Queries
+from tfseq.ranking.details import Details
 from tfseq.ranking.fields import numbers_beside, read_fields, texts_beside
 from tfseq.ranking.ranker import Ranker
 from tfseq.ranking.read import STRINGS, IdLists, indices_of
@@ -139,7 +140,7 @@ class NewsRanker(Ranker):
     def facts(self) -> dict[str, Any]:
         return super().facts() | {"now": self._date}
 
-    def encode(self, history: IdLists) -> Reading:
+    def encode(self, history: IdLists, details: Details) -> Reading:
         last_read = newest(history.pairs.items, *history.spans(), max(self.max_history, WINDOW))
         for_model = last_read[:, -self.max_history :]
         reader = self._read_vectors(tf.gather(self.vectors, tf.maximum(for_model, 0)), for_model != UNKNOWN)

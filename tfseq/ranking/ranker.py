@@ -1,6 +1,6 @@
 """Wires the five stages into the signatures that every model has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from tfseq.ops.tiles import PAIRS_PER_CHUNK
 from tfseq.ops.variables import fixed, growing
 from tfseq.ranking import read, rescore, select
 from tfseq.ranking.candidates import Candidates, Pairs, Queries
+from tfseq.ranking.details import Details, no_details, read_details
 from tfseq.ranking.filter import Filter, new_block_list
 from tfseq.ranking.read import NUMBERS, STRINGS, IdLists
 from tfseq.ranking.retrieve import ExactRetriever, Retriever
@@ -27,6 +28,7 @@ class Histories(NamedTuple):
     queries: Queries
     clicks: Pairs  # their known ids
     status: tf.Tensor  # [rows]
+    faults: tf.Tensor  # [rows] the status of a row that must get no items, or ""
 
 
 class Ranker(tf.Module):
@@ -44,6 +46,7 @@ class Ranker(tf.Module):
         repeats: whether an item of the history may be recommended.
         shortlist: if given, so many of the retrieved items are scored again by `list_scores`. The rest follow them.
         likeness: the cosines [rows, shelf size] of some item indices [rows]. With it there is a signature `similar`.
+        type_names: the event types that the model knows, in lower case.
     """
 
     def __init__(
@@ -56,13 +59,20 @@ class Ranker(tf.Module):
         repeats: bool = True,
         shortlist: int | None = None,
         likeness: Callable[[tf.Tensor], tf.Tensor] | None = None,
+        type_names: Sequence[str] = (),
     ) -> None:
         super().__init__()
+        self._type_names = tuple(type_names)
         self.max_history = max_history
         self._repeats = repeats
         self._shortlist = shortlist
         self._likeness = likeness
-        self._facts = {"items": len(ids), "default_candidates": shelf_size or len(ids), "max_history": max_history}
+        self._facts: dict[str, Any] = {
+            "items": len(ids),
+            "default_candidates": shelf_size or len(ids),
+            "max_history": max_history,
+        }
+        self._facts["goals"] = list(type_names)
         self.holds_no_size = shelf_size is not None
         self.item_count = fixed(len(ids)) if self.holds_no_size else len(ids)
         self.shelf_size = fixed(shelf_size) if self.holds_no_size else len(ids)
@@ -77,7 +87,7 @@ class Ranker(tf.Module):
 
     # What a subclass says of its model.
 
-    def encode(self, history: IdLists) -> Any:
+    def encode(self, history: IdLists, details: Details) -> Any:
         """Tensors [rows, ...] that stand for each row's history, which may have any length."""
         raise NotImplementedError
 
@@ -105,7 +115,11 @@ class Ranker(tf.Module):
 
     def serving_signatures(self) -> dict[str, Any]:
         """The export's functions, by name."""
-        signatures = {"serving_default": self.recommend_default, "recommend": self.recommend}
+        signatures = {
+            "serving_default": self.recommend_default,
+            "recommend": self.recommend,
+            "recommend_with": self.recommend_with,
+        }
         if self._likeness is not None:
             signatures["similar"] = tf.function(self._similar, input_signature=[STRINGS, NUMBERS], autograph=False)
         return signatures
@@ -127,7 +141,25 @@ class Ranker(tf.Module):
     @tf.function(input_signature=[STRINGS, STRINGS, STRINGS, NUMBERS], autograph=False)
     def recommend(self, history: tf.Tensor, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
         """The best `k` items of each row: of its `candidates` if it names any, and never those in `exclude`."""
-        return self.answer_for(self.read_histories(history), exclude, candidates, k)
+        nothing = tf.zeros_like(history)
+        return self.recommend_with(history, nothing, nothing, nothing, exclude, candidates, nothing, k)
+
+    @tf.function(input_signature=[*[STRINGS] * 7, NUMBERS], autograph=False)
+    def recommend_with(
+        self,
+        history: tf.Tensor,
+        types: tf.Tensor,
+        times: tf.Tensor,
+        goal: tf.Tensor,
+        exclude: tf.Tensor,
+        candidates: tf.Tensor,
+        rules: tf.Tensor,
+        k: tf.Tensor,
+    ) -> Answer:
+        """As `recommend`, with each event's type and time, the type to predict, and rules on the catalogue."""
+        lists = read.read_lists(self.indices, history)
+        details = read_details(lists, types, times, goal, self._type_names)
+        return self.answer_for(self._encoded_histories(lists, details), exclude, candidates, rules, k)
 
     def _similar(self, item: tf.Tensor, k: tf.Tensor) -> Answer:
         """The `k` other items of the shelf that are most like each row's `item`. An unknown item gets none."""
@@ -146,14 +178,20 @@ class Ranker(tf.Module):
     def read_histories(self, history: tf.Tensor) -> Histories:
         """From tab-joined histories [rows]."""
         lists = read.read_lists(self.indices, history)
+        return self._encoded_histories(lists, no_details(lists))
+
+    def _encoded_histories(self, lists: IdLists, details: Details) -> Histories:
         is_empty = lists.known == 0
-        return Histories(Queries(self.encode(lists), is_empty), lists.pairs, read.history_status(lists, is_empty))
+        queries = Queries(self.encode(lists, details), is_empty)
+        return Histories(queries, lists.pairs, read.history_status(lists, is_empty), details.faults)
 
     def filter_barring(self, barred: Pairs | None) -> Filter:
         """The block list, and these items for single rows."""
         return Filter(self.blocked, self.item_count, barred)
 
-    def answer_for(self, histories: Histories, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
+    def answer_for(
+        self, histories: Histories, exclude: tf.Tensor, candidates: tf.Tensor, rules: tf.Tensor, k: tf.Tensor
+    ) -> Answer:
         """All that `recommend` does once its histories are read."""
         k, width = read.read_k(k)
         barred = read.read_lists(self.indices, exclude).pairs
@@ -177,8 +215,10 @@ class Ranker(tf.Module):
             tf.cond(tf.reduce_any(has_named), among_named, nothing),
             tf.cond(tf.reduce_all(has_named), nothing, on_shelf),
         )
-        status = tf.where(is_within_limit, histories.status, BAD_INPUT)
-        return select.answer(self.ids, select.first_k(found, k), status)
+        faults = tf.where(is_within_limit, histories.faults, BAD_INPUT)
+        is_sound = faults == ""
+        found = select.first_k(found, tf.where(is_sound, k, 0))
+        return select.answer(self.ids, found, tf.where(is_sound, histories.status, faults))
 
     def search(
         self, retriever: Retriever, queries: Queries, allowed: Filter, count: tf.Tensor | int, rescores: bool = False

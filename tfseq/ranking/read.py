@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfseq.client.inputs import MAX_K, SEPARATOR
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.ops.uneven import count_rows
+from tfseq.ops.uneven import count_rows, places_where
 from tfseq.ranking.candidates import Pairs
 
 STRINGS = tf.TensorSpec([None], tf.string)
@@ -19,6 +19,7 @@ class IdLists(NamedTuple):
     """A list of ids for each row, such as its history, without those that the model does not know."""
 
     pairs: Pairs  # in the order given
+    places: tf.Tensor  # [pairs] among all the ids that were given
     known: tf.Tensor  # [rows] how many of them each row has
     given: tf.Tensor  # [rows] how many ids it gave
 
@@ -31,9 +32,10 @@ class IdLists(NamedTuple):
 def read_lists(table: IndexTable, lists: tf.Tensor) -> IdLists:
     """Looks up the ids of tab-joined `lists` [rows]. Empty fields count for nothing."""
     rows, ids = split_lists(lists, skip_empty=True)
-    pairs = Pairs(rows, indices_of(table, ids))
-    pairs = pairs.where(pairs.items != UNKNOWN)
-    return IdLists(pairs, count_rows(pairs.rows, tf.size(lists)), count_rows(rows, tf.size(lists)))
+    items = indices_of(table, ids)
+    places = places_where(items != UNKNOWN)
+    pairs = Pairs(rows, items).take(places)
+    return IdLists(pairs, places, count_rows(pairs.rows, tf.size(lists)), count_rows(rows, tf.size(lists)))
 
 
 def indices_of(table: IndexTable, ids: tf.Tensor) -> tf.Tensor:

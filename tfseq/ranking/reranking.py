@@ -9,6 +9,7 @@ from tfseq.features.session_features import SHORTLIST, WINDOW, Session, SessionF
 from tfseq.layers.reranking_head import RerankingHead
 from tfseq.ops.uneven import newest
 from tfseq.ranking.candidates import Queries
+from tfseq.ranking.details import Details
 from tfseq.ranking.incremental import IncrementalRanker, RecurrentModel
 from tfseq.ranking.read import NUMBERS, IdLists
 
@@ -26,7 +27,7 @@ class RerankingRanker(IncrementalRanker):
         # Traced once, however many signatures call it.
         self._through_head = tf.function(through_head, autograph=False, reduce_retracing=True)
 
-    def encode(self, history: IdLists) -> Session:
+    def encode(self, history: IdLists, details: Details) -> Session:
         return self._session_of(history.pairs.items, *history.spans())
 
     def _session_of(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Session:

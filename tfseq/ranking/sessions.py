@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.ops.chunks import in_chunks
 from tfseq.ranking.candidates import Pairs, Queries
+from tfseq.ranking.details import Details
 from tfseq.ranking.ranker import Ranker
 from tfseq.ranking.read import IdLists
 
@@ -46,7 +47,7 @@ class SessionRanker(Ranker):
         self._model: Callable[[], Any] = lambda: model
         self._score = model.item_scorer()
 
-    def encode(self, history: IdLists) -> Any:
+    def encode(self, history: IdLists, details: Details) -> Any:
         starts, ends = history.spans()
         return self._model().encode(history.pairs.items, tf.maximum(starts, ends - self.max_history), ends)
 

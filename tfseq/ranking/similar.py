@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfseq.ops.top_k import pad_columns
 from tfseq.ops.uneven import newest
 from tfseq.ops.variables import fixed
+from tfseq.ranking.details import Details
 from tfseq.ranking.ranker import Ranker
 from tfseq.ranking.read import IdLists
 
@@ -26,7 +27,7 @@ class SimilarityRanker(Ranker):
         self.vectors = fixed(tf.math.l2_normalize(vectors[offered_first], axis=1))
         self.columns = fixed(pad_columns(tf.transpose(self.vectors[:offered])))
 
-    def encode(self, history: IdLists) -> tf.Tensor:
+    def encode(self, history: IdLists, details: Details) -> tf.Tensor:
         last_items = newest(history.pairs.items, *history.spans(), count=1, filler=0)[:, 0]
         return tf.gather(self.vectors, last_items)
 
