@@ -68,7 +68,7 @@ def spans_after(source: Source, past: pd.DataFrame, day: pd.DataFrame) -> list[S
     is_catalogued = ~ids.to_pandas().str.startswith("sku:").to_numpy() if source.is_news else None
     site = Site(np.zeros(len(ids), bool), is_catalogued, {}, GateSettings().suspect_share)
     after = int(past.time.max()) * MICROSECONDS
-    return suspect_spans(Trail.of(log.all_sessions, log.times), ids, after, [], site)
+    return suspect_spans(Trail.of(log.all_sessions), ids, after, [], site)
 
 
 def main() -> None:

@@ -11,9 +11,9 @@ from tfseq.evaluation.ranks import Ranks
 from tfseq.workflows.steps.plan import Plan
 from tfseq.workflows.steps.review import review_of
 from tfseq.workflows.store.layout import Candidate
-from tfseq.workflows.store.record import Learnt
+from tfseq.workflows.store.record import LearntLog
 
-FIRST = Plan("first_run", "from scratch", Learnt("", 0, 0, 0))
+FIRST = Plan("first_run", "from scratch", LearntLog("", 0, 0, 0))
 
 
 def reviewed(folder, judged, final, validation):

@@ -12,7 +12,7 @@ from tfseq.data.reading.articles import load_articles
 from tfseq.data.settings import NewsSettings
 from tfseq.evaluation.news.lists import Lists
 from tfseq.evaluation.news.reads import judge_of
-from tfseq.workflows.steps.intake import take_in
+from tfseq.workflows.tasks import task_of
 
 CONFIG = Config(model={"type": "rare"}, data={"events": "none", "articles": "none"}, output="none")
 QUICK = {"history_length": 2, "units": 4, "seed": 0}
@@ -138,7 +138,7 @@ def test_a_refresh_keeps_what_its_files_leave_out(site, tmp_path):
         newer = None if articles is None else load_articles(pd.DataFrame(articles), settings)[0]
         if vectors:
             (tmp_path / "v.csv").write_text(vectors)
-        counts = take_in(model, Newest(newer, vectors and tmp_path / "v.csv", None, {}), CONFIG)
+        counts = task_of(CONFIG).take_in(model, Newest(newer, vectors and tmp_path / "v.csv", None, {}))
         table = model.news.articles.to_table().drop_columns("scheduled")
         return counts, {row.pop("id"): row for row in table.to_pylist()}
 
@@ -156,4 +156,4 @@ def test_a_refresh_keeps_what_its_files_leave_out(site, tmp_path):
 def test_a_refresh_with_articles_whose_text_was_not_found_is_refused(rare):
     unnamed, _ = load_articles(pd.DataFrame({"id": ["new"], "标题": "央行"}), NewsSettings())
     with pytest.raises(InputError, match="title or text"):
-        take_in(rare, Newest(unnamed, None, None, {}), CONFIG)
+        take_in(rare, Newest(unnamed, None, None, {}))

@@ -139,7 +139,7 @@ def test_where_items_go_out_of_date_one_bad_day_does_not_take_the_next_ones_with
     read = read_log(log[day < 14])
     start, ids = read.times.min(), read.all_sessions.ids
     site = Site(np.zeros(len(ids), bool), None, {}, GateSettings().suspect_share)
-    spans = suspect_spans(Trail.of(read.all_sessions, read.times), ids, start + 9 * DAY, [], site)
+    spans = suspect_spans(Trail.of(read.all_sessions), ids, start + 9 * DAY, [], site)
     assert [round((span.first - start) / DAY) for span in spans] == [9, 10]
 
 

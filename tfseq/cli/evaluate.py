@@ -26,9 +26,9 @@ def evaluate(
     from tfseq.data.reading.impressions import read_impressions
     from tfseq.export.versions import find_model
     from tfseq.workflows.steps.prepare import prepare
-    from tfseq.workflows.store.layout import Run, opened
+    from tfseq.workflows.store.layout import Run, with_local_output
 
-    with opened(load_config(config_file, overrides or [])) as config:
+    with with_local_output(load_config(config_file, overrides or [])) as config:
         served, prepared = find_model(config.output), prepare(config)
         shown = read_impressions(impressions) if impressions else None
         with chatter_to(Run(config.output).log_file):

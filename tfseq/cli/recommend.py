@@ -30,14 +30,14 @@ def recommend(
     """Recommend with the newest version: for one history, for a whole log, or items that are alike."""
     from tfseq.config import load_config
     from tfseq.export.versions import find_model
-    from tfseq.workflows.store.layout import opened
+    from tfseq.workflows.store.layout import with_local_output
 
     ids = history or []
     if (events and (ids or similar or not output)) or (output and not (events or similar)):
         raise InputError("give a history of ids; or both --events and --output; or --similar")
     if similar and not output and len(ids) != 1:
         raise InputError("--similar takes one id, or else --output")
-    with opened(load_config(config_file, overrides or [])) as config:
+    with with_local_output(load_config(config_file, overrides or [])) as config:
         served = find_model(config.output)
         if output:
             say(f"Wrote {_write(config, served, events, ids, k, exclude_seen, output):,} recommendations to {output}")
@@ -70,9 +70,10 @@ def _write(
     from tfseq.data.reading.load import stream_histories
     from tfseq.data.write import check_destination, write_table
     from tfseq.workflows.store.layout import Run
+    from tfseq.workflows.tasks import task_of
 
     check_destination(output)
-    parts = stream_histories(events, config.data, config.model.reads_news) if events else iter(())
+    parts = stream_histories(events, config.data, task_of(config).joins_visits) if events else iter(())
     # A bad log fails here, before TensorFlow loads.
     first = list(itertools.islice(parts, 1))
     with chatter_to(Run(config.output).log_file):

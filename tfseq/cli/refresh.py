@@ -5,7 +5,6 @@ import typer
 
 from tfseq.cli.options import ConfigFile, Overrides
 from tfseq.cli.terminal import chatter_to, counted, say
-from tfseq.errors import InputError
 
 
 def refresh(
@@ -27,17 +26,14 @@ def refresh(
     from tfseq.data.reading.id_lists import read_ids
     from tfseq.export.versions import find_model
     from tfseq.workflows.steps.inputs import load_newest
-    from tfseq.workflows.store.layout import Run, opened
+    from tfseq.workflows.store.layout import Run, with_local_output
 
-    with opened(stored := load_config(config_file, overrides or [])) as config:
+    stored = load_config(config_file, overrides or [])
+    with with_local_output(stored) as config:
         find_model(config.output)
         run, newest = Run(config.output), None
         whole = read_ids(block_list, config.data, block_column) if block_list else None
         if articles or vectors or events or not (block or unblock or block_list):
-            if not config.model.reads_news:
-                raise InputError(
-                    "this model learns new items only by training. Give --block, --unblock or --block-list."
-                )
             newest = load_newest(config, articles, vectors, events)
         with chatter_to(run.log_file):
             from tfseq.workflows.refresh import Blocking, refresh

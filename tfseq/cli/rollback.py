@@ -14,10 +14,10 @@ def rollback(
     """Serve the previous trained model again, with today's articles and blocks, under a new version number."""
     from tfseq.config import load_config
     from tfseq.export.versions import find_model
-    from tfseq.workflows.store.layout import Run, opened
+    from tfseq.workflows.store.layout import Run, with_local_output
 
     stored = load_config(config_file, overrides or [])
-    with opened(stored) as config:
+    with with_local_output(stored) as config:
         find_model(config.output)
         with chatter_to(Run(config.output).log_file):
             from tfseq.workflows.refresh import roll_back

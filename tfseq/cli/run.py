@@ -17,11 +17,11 @@ def has_tfx() -> bool:
 
 
 def run_and_report(config: "Config", through_tfx: bool) -> None:
-    from tfseq.workflows.store.layout import Run, opened
+    from tfseq.workflows.store.layout import Run, with_local_output
 
     if through_tfx and set(str(config.output)) & set("*?["):
         raise InputError(f"{config.output}: TFX takes *, ? and [ in a path for a pattern. Change `output`.")
-    with opened(config, to_train=True) as local, contextlib.ExitStack() as locks:
+    with with_local_output(config, to_train=True) as local, contextlib.ExitStack() as locks:
         try:
             outcome = _run(local, through_tfx, locks)
         except UpToDateError as nothing_to_do:

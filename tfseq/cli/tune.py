@@ -22,12 +22,12 @@ def tune(
     from tfseq.config import apply_overrides, load_config, read_values
     from tfseq.workflows.init import check_replaceable, write_tuned
     from tfseq.workflows.steps.prepare import prepare
-    from tfseq.workflows.store.layout import Run, opened
+    from tfseq.workflows.store.layout import Run, with_local_output
 
     output = output or config_file.with_name(f"{config_file.stem}.tuned.yaml")
     check_replaceable(output)
     values = apply_overrides(read_values(config_file), overrides or [])
-    with opened(load_config(config_file, overrides or [])) as config:
+    with with_local_output(load_config(config_file, overrides or [])) as config:
         split = prepare(config, as_first_run=True).split
         with Run(config.output).tuning_alone(), chatter_to(Run(config.output).log_file):
             from tfseq.workflows import tune

@@ -13,6 +13,7 @@ from tfseq.errors import InputError
 MAX_ARTICLES = 1_000_000
 # Of title and text together. No encoder reads further.
 MAX_TEXT_CHARACTERS = 1000
+_TITLE_CHARACTERS = 70
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +39,12 @@ class Catalogue:
     def vector_size(self) -> int | None:
         return None if self.vectors is None else self.vectors.shape[1]
 
+    def title_of(self, item: str) -> str:
+        """The start of its text, for people. Empty for an item that has no row."""
+        [row] = indices_in(self.ids, [item])
+        text = "" if row == UNKNOWN else self.texts[row].as_py()
+        return text if len(text) <= _TITLE_CHARACTERS else f"{text[:_TITLE_CHARACTERS]}…"
+
     def to_table(self) -> pa.Table:
         columns = {"id": self.ids, "text": self.texts, "category": self.categories, "published": self.published}
         columns["scheduled"] = self.scheduled
@@ -59,6 +66,13 @@ class Catalogue:
     def take(self, places: np.ndarray) -> Self:
         return self.from_table(self.to_table().take(places))
 
+    def with_those_of(self, other: "Catalogue") -> Self:
+        """These rows, then those that only `other` has. Both have vectors of one size, or neither has any."""
+        missing = other.take(np.flatnonzero(indices_in(self.ids, other.ids) == UNKNOWN))
+        if len(self) + len(missing) > MAX_ARTICLES:
+            raise InputError(f"that would make over {MAX_ARTICLES:,} articles. Train again, without the oldest.")
+        return self.from_table(pa.concat_tables([self.to_table(), missing.to_table()], promote_options="permissive"))
+
     def dated(self, published: np.ndarray) -> Self:
         """With this one publication time for each."""
         return replace(self, published=published, scheduled=published)
@@ -69,28 +83,31 @@ class Catalogue:
         A new article without a publication time came out `now`.
         """
         old_rows = indices_in(self.ids, newer.ids)
-        is_new, own = old_rows == UNKNOWN, replace(self, vectors=None)
-        texts, categories = (
-            pc.if_else(pc.equal(new, ""), old.take(pa.array(old_rows, mask=is_new)).fill_null(""), new)
-            for old, new in ((self.texts, newer.texts), (self.categories, newer.categories))
-        )
+        is_new = old_rows == UNKNOWN
+
+        def filled(new: pa.Array, old: pa.Array) -> pa.Array:
+            return pc.if_else(pc.equal(new, ""), old.take(pa.array(old_rows, mask=is_new)).fill_null(""), new)
+
         old_published = np.where(is_new, np.inf, self.published[old_rows])
         old_scheduled = np.where(is_new, now, self.scheduled[old_rows])
-        published = np.where(is_new & np.isinf(newer.published), now, np.minimum(newer.published, old_published))
-        scheduled = np.where(np.isinf(newer.scheduled), old_scheduled, newer.scheduled)
-        newer = Catalogue(newer.ids, texts, categories, published, scheduled)
-        kept = own.take(np.flatnonzero(indices_in(newer.ids, self.ids) == UNKNOWN))
-        if len(kept) + len(newer) > MAX_ARTICLES:
-            raise InputError(f"that would make over {MAX_ARTICLES:,} articles. Train again, without the oldest.")
-        return self.from_table(pa.concat_tables([kept.to_table(), newer.to_table()]))
+        newer = Catalogue(
+            ids=newer.ids,
+            texts=filled(newer.texts, self.texts),
+            categories=filled(newer.categories, self.categories),
+            published=np.where(is_new & np.isinf(newer.published), now, np.minimum(newer.published, old_published)),
+            scheduled=np.where(np.isinf(newer.scheduled), old_scheduled, newer.scheduled),
+        )
+        untouched = self.take(np.flatnonzero(indices_in(newer.ids, self.ids) == UNKNOWN))
+        return replace(untouched, vectors=None).with_those_of(newer)
 
     def notes(self) -> list[str]:
         """What was missing, and what is done about it."""
-        lacking = {"no text": pc.equal(self.texts, "").to_numpy(zero_copy_only=False)}
-        if self.vectors is not None:
-            lacking = {"no vector": ~self.vectors.any(axis=1)}
-        return [
-            f"{is_lacking.sum():,} of {len(self):,} articles have {what}; their reads and category alone describe them"
-            for what, is_lacking in lacking.items()
-            if is_lacking.any()
-        ]
+        if self.vectors is None:
+            what = "no text"
+            count = pc.sum(pc.equal(self.texts, "")).as_py()
+        else:
+            what = "no vector"
+            count = int((~self.vectors.any(axis=1)).sum())
+        if not count:
+            return []
+        return [f"{count:,} of {len(self):,} articles have {what}; their reads and category alone describe them"]

@@ -115,6 +115,15 @@ class Log:
         assert self.all_sessions.times is not None
         return self.all_sessions.times
 
+    def target_times(self) -> np.ndarray:
+        """[targets] microseconds."""
+        return self.times[self.all_sessions.target_events()]
+
+    @property
+    def has_clock(self) -> bool:
+        """Whether its times are real dates."""
+        return self.summary.time_kind == "clock"
+
     @property
     def has_global_time(self) -> bool:
         """Whether the times of different sessions can be compared."""
@@ -138,7 +147,7 @@ class Log:
             held_counts = np.ceil(share * (sessions.lengths - 1)).astype(int) * (sessions.lengths > 2)
             is_held = sessions.positions >= np.repeat(sessions.lengths - held_counts, sessions.lengths)
         else:
-            is_held = self.times >= cut_time(self.times[sessions.target_events()], share, max_targets, after)
+            is_held = self.times >= cut_time(self.target_times(), share, max_targets, after)
         split = Split(_with_targets(sessions.filter_events(~is_held)), self.targets_where(is_held))
         if after is not None and not len(split.train):
             raise InputError(f"{self.summary.source}: all its events have one time. Keep some earlier days in it.")
@@ -236,4 +245,4 @@ def cut_time(times: np.ndarray, share: float, max_held: int | None, after: int |
 
 
 def _with_targets(sessions: Sessions) -> Sessions:
-    return sessions.take(sessions.lengths > np.maximum(sessions.context, 1))
+    return sessions.take(sessions.has_next_click())

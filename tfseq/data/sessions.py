@@ -113,6 +113,10 @@ class Sessions:
     def target_count(self) -> int:
         return int((self.lengths - self.context).sum())
 
+    def has_next_click(self) -> np.ndarray:
+        """[sessions] whether it has a target that follows another click."""
+        return self.lengths > np.maximum(self.context, 1)
+
     def target_events(self) -> np.ndarray:
         """The places in `items` of all targets."""
         return ranges(self.offsets[:-1] + self.context, self.lengths - self.context)

@@ -1,8 +1,9 @@
-"""Measures models under the protocol that suits the data."""
+"""Measures models under the protocol that suits the data. The data decides, as `Recommender.evaluate` has no config."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tfseq.data.log import HasSessions
 from tfseq.data.news import News
 from tfseq.data.sessions import Sessions
 from tfseq.evaluation.baselines.news import NEWS_BASELINES
@@ -17,7 +18,7 @@ from tfseq.training import metrics
 
 def measure(
     rankers: Mapping[str, Ranker],
-    unseen: Sessions | News,
+    unseen: HasSessions,
     cutoff: int | None = None,
     max_reads: int | None = None,
     baselines_from: Sessions | None = None,
@@ -30,18 +31,28 @@ def measure(
         baselines_from: if given, the slower baselines are fitted too. News holds what they learn from as its context.
         excluding: of sessions, also rank the targets that are new to their session with its history excluded.
     """
-    if not isinstance(unseen, News):
-        rankers = dict(rankers)
-        if baselines_from:
-            rankers |= {name: baseline(baselines_from).ranker() for name, baseline in _announced(BASELINES)}
-        return replay(rankers, unseen, cutoff or metrics.CUTOFF, excluding)
+    if isinstance(unseen, News):
+        return _rank_reads(rankers, unseen, cutoff, max_reads, with_slow_baselines=bool(baselines_from))
+    return _rank_next_clicks(rankers, unseen.as_sessions(), cutoff, baselines_from, excluding)
+
+
+def _rank_next_clicks(
+    rankers: Mapping[str, Ranker], unseen: Sessions, cutoff: int | None, seen: Sessions | None, excluding: bool
+) -> Ranks:
+    rankers = dict(rankers)
+    if seen:
+        for name, baseline in BASELINES.items():
+            logger.info("Baseline: %s", name)
+            rankers[name] = baseline(seen).ranker()
+    return replay(rankers, unseen, cutoff or metrics.CUTOFF, excluding)
+
+
+def _rank_reads(
+    rankers: Mapping[str, Ranker], unseen: News, cutoff: int | None, max_reads: int | None, with_slow_baselines: bool
+) -> Ranks:
     judge = news_protocols.judge_of(unseen, rankers)
-    for name, fit in _announced(NEWS_BASELINES) if baselines_from else ():
-        judge.add_baseline(name, fit(unseen.earlier()))
+    if with_slow_baselines:
+        for name, fit in NEWS_BASELINES.items():
+            logger.info("Baseline: %s", name)
+            judge.add_baseline(name, fit(unseen.earlier()))
     return news_protocols.rank_reads(judge, cutoff or news_protocols.CUTOFF, max_reads)
-
-
-def _announced(baselines: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-    for name, baseline in baselines.items():
-        logger.info("Baseline: %s", name)
-        yield name, baseline

@@ -12,12 +12,12 @@ import tensorflow as tf
 from tfseq.data.catalogue import MAX_ARTICLES
 from tfseq.data.news import News
 from tfseq.data.news.clock import HOUR
+from tfseq.data.news.merging import KEPT_READS
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.variables import growing
 
 # Reads of one reader this close together count as read with each other.
 WINDOW = 12
-COUNTED_READS = 1_000_000
 MAX_AGE = 30 * 24 * HOUR  # also stands for an age that is not known
 TRENDING_SECONDS = 0.5 * HOUR
 READ_DECAYS = (TRENDING_SECONDS, 300.0, 2 * HOUR, 8 * HOUR, np.inf)
@@ -144,7 +144,7 @@ class Counters(tf.Module):
         only_now: keep just what is needed to ask at `news.clock.now`, as a served version does.
     """
 
-    def __init__(self, news: News, only_now: bool = False, limit: int = COUNTED_READS) -> None:
+    def __init__(self, news: News, only_now: bool = False, limit: int = KEPT_READS) -> None:
         super().__init__()
         items, seconds = news.reads.items.astype(np.int64), news.clock.seconds
         reads = np.flatnonzero(seconds >= np.sort(seconds)[-limit:][0])

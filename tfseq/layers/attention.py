@@ -7,6 +7,7 @@ import keras
 from keras import ops
 
 _EPSILON = 1e-7
+_MASKED_SCORE = -1e9
 
 
 @keras.saving.register_keras_serializable("tfseq")
@@ -14,6 +15,9 @@ class ContextAttention(keras.layers.Layer):
     """A weighted sum of states [batch, steps, units], giving [batch, units].
 
     State h_j weighs `a_j / (sum(a) + 1e-7)`, where `a_j = exp(context . tanh(h_j kernel + bias))`.
+
+    Args:
+        seed: of its first weights.
     """
 
     def __init__(self, seed: int | None = None, **kwargs: Any) -> None:
@@ -30,11 +34,12 @@ class ContextAttention(keras.layers.Layer):
         """The weights [batch, steps]. Steps where `mask` is false get none."""
         scores = ops.sum(ops.tanh(ops.matmul(states, self.kernel) + self.bias) * self.context, axis=-1)
         if mask is not None:
-            scores = ops.where(mask, scores, -1e9)
+            scores = ops.where(mask, scores, _MASKED_SCORE)
         # As one more step of a softmax, the epsilon gives the same weights and nothing can overflow.
         return ops.softmax(ops.pad(scores, [(0, 0), (0, 1)], constant_values=math.log(_EPSILON)))[:, :-1]
 
     def call(self, states: Any, mask: Any = None) -> Any:
+        """`mask` [batch, steps] is false for padding."""
         return ops.sum(self.attention(states, mask)[..., None] * states, axis=1)
 
     def compute_mask(self, states: Any, mask: Any) -> None:

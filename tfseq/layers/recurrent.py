@@ -1,6 +1,6 @@
 """RARE's recurrent encoders, with the gates of the Keras that its authors ran."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -10,20 +10,41 @@ from tfseq.ops.precision import matmul
 _CELLS = {"lstm": keras.layers.LSTMCell, "gru": keras.layers.GRUCell, "rnn": keras.layers.SimpleRNNCell}
 
 
+class _Carried(NamedTuple):
+    """What passes from step to step, each [batch, units]. Only an LSTM uses `memory`."""
+
+    state: tf.Tensor
+    memory: tf.Tensor
+
+
 def keras2_hard_sigmoid(x: tf.Tensor) -> tf.Tensor:
-    """Keras 3's `hard_sigmoid` has another slope."""
+    """`0.2 x + 0.5`, clipped to lie between 0 and 1. Keras 3's `hard_sigmoid` has another slope."""
     return tf.nn.relu6(1.2 * x + 3.0) * (1 / 6)
 
 
+@keras.saving.register_keras_serializable("tfseq")
 class RNN(keras.layers.Layer):
     """An LSTM, GRU or simple RNN with Keras' weights, unrolled.
 
     It projects all steps' inputs in one product, and never becomes a cuDNN op, which a CPU server could not run.
+
+    Args:
+        kind: `lstm`, `gru` or `rnn`.
+        units: the width of its state.
+        input_width: the width of each step's input.
+        seed: of its first weights.
+        return_sequences: whether it gives the state after every step, or only after the last.
     """
 
-    def __init__(self, kind: str, units: int, input_width: int, seed: int) -> None:
-        super().__init__()
-        self._step = {"lstm": self._lstm_step, "gru": self._gru_step, "rnn": self._simple_step}[kind]
+    def __init__(
+        self, kind: str, units: int, input_width: int, seed: int = 0, return_sequences: bool = False, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.kind = kind
+        self.units = units
+        self.input_width = input_width
+        self.seed = seed
+        self.return_sequences = return_sequences
         options: dict[str, Any] = {"reset_after": False} if kind == "gru" else {}
         self.cell = _CELLS[kind](
             units,
@@ -34,38 +55,58 @@ class RNN(keras.layers.Layer):
         self.cell.build((None, input_width))
         self.built = True
 
-    def states(self, inputs: tf.Tensor, is_read: list[tf.Tensor] | None = None) -> list[tf.Tensor]:
-        """The state [batch, units] after each step of `inputs` [steps, batch, width].
+    def call(self, inputs: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+        """[batch, steps, units] with `return_sequences`, and otherwise [batch, units].
 
-        It stays zero through the leading steps where `is_read`, a [batch, 1] for each step, is 0.
+        Args:
+            inputs: [batch, steps, input_width], with a fixed number of steps.
+            mask: [batch, steps], false for the padding in front. The state is zero after such a step.
         """
-        cell, steps = self.cell, inputs.shape[0]
-        projected = tf.nn.bias_add(
-            matmul(tf.reshape(inputs, [-1, inputs.shape[2]]), cell.kernel.value), cell.bias.value
-        )
-        kernel, states = tf.convert_to_tensor(cell.recurrent_kernel.value), []
-        state = memory = tf.zeros([tf.shape(inputs)[1], cell.units])
-        for step, from_input in enumerate(tf.split(projected, steps)):
-            state, memory = self._step(from_input, kernel, state, memory)
-            if is_read is not None:
-                state, memory = state * is_read[step], memory * is_read[step]
-            states.append(state)
-        return states
+        by_step = tf.reshape(tf.transpose(inputs, [1, 0, 2]), [-1, self.input_width])  # [steps * batch, input_width]
+        projected = tf.nn.bias_add(matmul(by_step, self.cell.kernel.value), self.cell.bias.value)
+        kernel = tf.convert_to_tensor(self.cell.recurrent_kernel.value)
+        step_weights = None if mask is None else tf.unstack(tf.cast(mask, inputs.dtype)[..., None], axis=1)
+        zeros = tf.zeros([tf.shape(inputs)[0], self.units])
+        carried = _Carried(zeros, zeros)
+        states = []
+        for step, from_input in enumerate(tf.split(projected, inputs.shape[1])):
+            carried = _STEPS[self.kind](from_input, kernel, carried)
+            if step_weights is not None:
+                carried = _Carried(carried.state * step_weights[step], carried.memory * step_weights[step])
+            states.append(carried.state)
+        return tf.stack(states, 1) if self.return_sequences else states[-1]
 
-    @staticmethod
-    def _lstm_step(inputs: tf.Tensor, kernel: tf.Tensor, state: tf.Tensor, memory: tf.Tensor) -> tuple[Any, Any]:
-        admit, keep, proposal, show = tf.split(inputs + matmul(state, kernel), 4, axis=1)
-        memory = keras2_hard_sigmoid(keep) * memory + keras2_hard_sigmoid(admit) * tf.tanh(proposal)
-        return keras2_hard_sigmoid(show) * tf.tanh(memory), memory
+    def compute_mask(self, inputs: tf.Tensor, mask: tf.Tensor | None) -> tf.Tensor | None:
+        return mask if self.return_sequences else None
 
-    @staticmethod
-    def _gru_step(inputs: tf.Tensor, kernel: tf.Tensor, state: tf.Tensor, memory: tf.Tensor) -> tuple[Any, Any]:
-        sizes = [2 * state.shape[1], state.shape[1]]
-        (for_gates, for_proposal), (gate_kernel, proposal_kernel) = (tf.split(x, sizes, 1) for x in (inputs, kernel))
-        keep, reset = tf.split(keras2_hard_sigmoid(for_gates + matmul(state, gate_kernel)), 2, axis=1)
-        proposal = tf.tanh(for_proposal + matmul(reset * state, proposal_kernel))
-        return proposal + keep * (state - proposal), memory
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "kind": self.kind,
+            "units": self.units,
+            "input_width": self.input_width,
+            "seed": self.seed,
+            "return_sequences": self.return_sequences,
+        }
 
-    @staticmethod
-    def _simple_step(inputs: tf.Tensor, kernel: tf.Tensor, state: tf.Tensor, memory: tf.Tensor) -> tuple[Any, Any]:
-        return tf.tanh(inputs + matmul(state, kernel)), memory
+
+def _lstm_step(from_input: tf.Tensor, kernel: tf.Tensor, carried: _Carried) -> _Carried:
+    admit, keep, proposal, show = tf.split(from_input + matmul(carried.state, kernel), 4, axis=1)
+    memory = keras2_hard_sigmoid(keep) * carried.memory + keras2_hard_sigmoid(admit) * tf.tanh(proposal)
+    return _Carried(keras2_hard_sigmoid(show) * tf.tanh(memory), memory)
+
+
+def _gru_step(from_input: tf.Tensor, kernel: tf.Tensor, carried: _Carried) -> _Carried:
+    state = carried.state
+    sizes = [2 * state.shape[1], state.shape[1]]
+    for_gates, for_proposal = tf.split(from_input, sizes, axis=1)
+    gate_kernel, proposal_kernel = tf.split(kernel, sizes, axis=1)
+    keep, reset = tf.split(keras2_hard_sigmoid(for_gates + matmul(state, gate_kernel)), 2, axis=1)
+    proposal = tf.tanh(for_proposal + matmul(reset * state, proposal_kernel))
+    return carried._replace(state=proposal + keep * (state - proposal))
+
+
+def _simple_step(from_input: tf.Tensor, kernel: tf.Tensor, carried: _Carried) -> _Carried:
+    return carried._replace(state=tf.tanh(from_input + matmul(carried.state, kernel)))
+
+
+_STEPS = {"lstm": _lstm_step, "gru": _gru_step, "rnn": _simple_step}

@@ -8,6 +8,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from tfseq.errors import InputError
 from tfseq.recipes.base import ModelSettings, around
 
+PAPER_VECTOR_SIZE = 300
+# Of an article's vector in the recipe `default`.
+_DEFAULT_WIDTH = 64
+_MAX_HISTORY_LENGTH = 200
+# The recipe `default` takes the mean of at least so many articles.
+_TASTE_ARTICLES = 50
+
 # The defaults of RARESettings are the original's.
 RARE_RECIPES: dict[str, dict[str, Any]] = {
     "original": {},
@@ -45,7 +52,7 @@ class RARESettings(ModelSettings):
     """Width of each encoder."""
     tower_units: tuple[PositiveInt, ...] = Field(default=(128, 64), min_length=1)
     """Widths of the layers of each tower."""
-    history_length: int = Field(default=12, ge=1, le=200)
+    history_length: int = Field(default=12, ge=1, le=_MAX_HISTORY_LENGTH)
     """How many of the last articles read pass through the encoders."""
     popularity: bool = False
     """Whether freshness, popularity and what is being read next count too. Only in `default`."""
@@ -72,17 +79,22 @@ class RARESettings(ModelSettings):
 
     def search_space(self) -> dict[str, tuple[float, float]]:
         space = {"learning_rate": (self.learning_rate / 4, self.learning_rate * 4), "units": around(self.units)}
-        return space | {"history_length": around(self.history_length, 200)}
+        return space | {"history_length": around(self.history_length, _MAX_HISTORY_LENGTH)}
 
     @property
     def article_width(self) -> int:
         """Of what the encoders and the article tower take."""
-        return 64 if self.recipe == "default" and self.text != "subwords" else self.vector_size
+        return _DEFAULT_WIDTH if self.recipe == "default" and self.text != "subwords" else self.vector_size
 
     @property
     def max_history(self) -> int:
         """`default` also takes the mean of more articles than its encoders read."""
-        return self.history_length if self.recipe == "original" else max(self.history_length, 50)
+        return self.history_length if self.recipe == "original" else max(self.history_length, _TASTE_ARTICLES)
+
+    def encoder_arguments(self) -> dict[str, Any]:
+        """Of its `ArticleEncoder`, once `for_vectors` has settled them."""
+        width = self.article_width if self.recipe == "default" else None
+        return {"text": self.text, "vector_size": self.vector_size, "output_width": width}
 
     def check_articles(self, have_text: bool, size: int | None) -> None:
         if not (have_text or size or self.recipe == "default"):
@@ -98,6 +110,7 @@ class RARESettings(ModelSettings):
 
     def for_vectors(self, size: int | None) -> Self:
         """With `text` and `vector_size` settled, given the size of the user's own vectors if there are any."""
-        text = self.text or ("vectors" if size else "doc2vec" if self.recipe == "original" else "subwords")
-        usual_size = size or (64 if text == "subwords" else 300)
+        usual_text = "doc2vec" if self.recipe == "original" else "subwords"
+        text = self.text or ("vectors" if size else usual_text)
+        usual_size = size or (_DEFAULT_WIDTH if text == "subwords" else PAPER_VECTOR_SIZE)
         return self.model_copy(update={"text": text, "vector_size": self.vector_size or usual_size})

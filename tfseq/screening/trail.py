@@ -18,8 +18,9 @@ class Trail:
     times: np.ndarray  # microseconds
 
     @classmethod
-    def of(cls, sessions: Sessions, times: np.ndarray) -> Self:
-        return cls(sessions.owners, sessions.items, times)
+    def of(cls, sessions: Sessions) -> Self:
+        assert sessions.times is not None
+        return cls(sessions.owners, sessions.items, sessions.times)
 
     def __len__(self) -> int:
         return len(self.times)

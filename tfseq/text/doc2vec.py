@@ -5,17 +5,29 @@ from typing import Any
 import keras
 import numpy as np
 import pyarrow as pa
+import tensorflow as tf
 
 from tfseq.text.subwords import Subwords
 
 _EPOCHS = 20
+# Whitening stretches no direction as if it had less than this share of the largest variance.
+_LEAST_VARIANCE_SHARE = 1e-4
 
 
+@keras.saving.register_keras_serializable("tfseq")
 class Doc2Vec(keras.layers.Layer):
-    """Keeps as weights what gensim needs to place a new text, because gensim's own files are pickles."""
+    """Keeps as weights what gensim needs to place a new text, because gensim's own files are pickles.
 
-    def __init__(self, subwords: Subwords, size: int) -> None:
-        super().__init__()
+    Args:
+        subwords: the vocabulary, or its `to_text`.
+        size: the width of a text's vector.
+    """
+
+    def __init__(self, subwords: Subwords | str, size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if isinstance(subwords, str):
+            subwords = Subwords.from_text(subwords)
+        self.size = size
         self._subwords = subwords
         self.counts = self.add_weight((subwords.size,), "zeros", "int64", trainable=False, name="counts")
         self.outputs = self.add_weight((subwords.size, size), "zeros", trainable=False, name="outputs")
@@ -37,10 +49,19 @@ class Doc2Vec(keras.layers.Layer):
         vectors = model.dv.vectors[[bool(words) for words in documents]]
         variances, directions = np.linalg.eigh(np.cov(vectors.T, bias=True))
         self.mean.assign(vectors.mean(axis=0))
-        self.whitening.assign(directions / np.sqrt(np.abs(variances) + 1e-4 * variances.max() + 1e-12))
+        self.whitening.assign(directions / np.sqrt(np.abs(variances) + _LEAST_VARIANCE_SHARE * variances.max() + 1e-12))
         return self._whitened(model.dv.vectors, documents)
 
+    def call(self, texts: tf.Tensor) -> tf.Tensor:
+        """As `infer`, for a tensor of strings. It runs gensim, so it cannot be exported."""
+        vectors = tf.numpy_function(lambda texts: self.infer(pa.array(texts, pa.string())), [texts], tf.float32)
+        return tf.ensure_shape(vectors, [None, self.size])
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {"subwords": self._subwords.to_text(), "size": self.size}
+
     def infer(self, texts: pa.Array) -> np.ndarray:
+        """[texts, size], after `learn`. A text without words gets zeros."""
         model = self._gensim_model(0, 1)
         model.syn1neg[[model.wv.key_to_index[word] for word in self._vocabulary()]] = self.outputs.numpy()
         documents = self._words(texts)

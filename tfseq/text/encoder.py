@@ -1,6 +1,6 @@
-"""The layer that gives each article its vector, in whichever of the three ways the settings name."""
+"""The layer that gives each article its vector, in one of three ways."""
 
-import base64
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -15,12 +15,15 @@ from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.ops.bags import bag_sums
 from tfseq.ops.noise import is_kept
-from tfseq.recipes.rare import RARESettings
 from tfseq.text.doc2vec import Doc2Vec
 from tfseq.text.subwords import Subwords
 
 _MAX_CATEGORIES = 1000
 _TOKEN_DROPOUT = 0.5
+_CATEGORY_SPREAD = 0.05
+# Adam's steps have one size, so this sets how fast the reads reshape the embeddings.
+_EMBEDDING_SPREAD = 0.2
+_TINY = 1e-12
 
 
 class Content(NamedTuple):
@@ -32,28 +35,55 @@ class Content(NamedTuple):
     owners: tf.Tensor  # [tokens] the article that each belongs to; negative for padding
 
 
+@keras.saving.register_keras_serializable("tfseq")
 class ArticleEncoder(keras.layers.Layer):
-    """The sum of an article's subword embeddings, or a vector made elsewhere.
+    """Gives each article a vector: the sum of its subword embeddings, or one that was made elsewhere.
 
-    For the recipe `default` that is brought to the model's width, joined by the category, and given length 1.
+        encoder, articles = ArticleEncoder.learn(articles, "subwords", vector_size=64, output_width=64)
+        vectors = encoder(encoder.content(articles))
+
+    Args:
+        text: where the vectors come from: `subwords`, `doc2vec`, or `vectors` for the catalogue's own.
+        vector_size: their width.
+        output_width: if given, they are brought to this width, joined by the category, and given length 1.
+            For `subwords` it equals `vector_size`.
+        subwords: unless `text` is `vectors`, the vocabulary, or its `to_text`.
+        categories: those that have a vector of their own.
+        seed: of its first weights and its dropout.
     """
 
-    def __init__(self, settings: RARESettings, subwords: Subwords | None, categories: list[str], seed: int) -> None:
-        super().__init__()
-        self.settings, self.subwords, self.categories = settings, subwords, categories
+    def __init__(
+        self,
+        text: str,
+        vector_size: int,
+        output_width: int | None = None,
+        subwords: Subwords | str | None = None,
+        categories: Sequence[str] = (),
+        seed: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.text = text
+        self.vector_size = vector_size
+        self.output_width = output_width
+        self.subwords = Subwords.from_text(subwords) if isinstance(subwords, str) else subwords
+        self.categories = list(categories)
+        self.seed = seed
         self.seed_generator = keras.random.SeedGenerator(seed)
-        self.doc2vec = self.embeddings = self.projection = self.category_vectors = None
-        if subwords and settings.text == "doc2vec":
-            self.doc2vec = Doc2Vec(subwords, settings.vector_size)
-        elif subwords:
-            self.embeddings = self.add_weight((subwords.size, settings.vector_size), "zeros", name="embeddings")
-        if settings.recipe == "default":
-            width = settings.article_width
+        self.doc2vec = None
+        self.embeddings = None
+        self.projection = None
+        self.category_vectors = None
+        if self.subwords and text == "doc2vec":
+            self.doc2vec = Doc2Vec(self.subwords, vector_size)
+        elif self.subwords:
+            self.embeddings = self.add_weight((self.subwords.size, vector_size), "zeros", name="embeddings")
+        if output_width is not None:
             if self.embeddings is None:
                 initializer = keras.initializers.GlorotUniform(seed)
-                self.projection = self.add_weight((settings.vector_size, width), initializer, name="projection")
-            initializer = keras.initializers.RandomNormal(stddev=0.05, seed=seed + 1)
-            self.category_vectors = self.add_weight((len(categories) + 1, width), initializer, name="categories")
+                self.projection = self.add_weight((vector_size, output_width), initializer, name="projection")
+            initializer = keras.initializers.RandomNormal(stddev=_CATEGORY_SPREAD, seed=seed + 1)
+            self.category_vectors = self.add_weight((len(categories) + 1, output_width), initializer, name="categories")
         self.built = True
 
     @property
@@ -61,26 +91,28 @@ class ArticleEncoder(keras.layers.Layer):
         return self.embeddings is not None
 
     @classmethod
-    def learn(cls, articles: Catalogue, settings: RARESettings, seed: int) -> tuple[Self, Catalogue]:
+    def learn(
+        cls, articles: Catalogue, text: str, vector_size: int, output_width: int | None = None, seed: int = 0
+    ) -> tuple[Self, Catalogue]:
         """An encoder for these articles, and the articles with any vectors that it takes."""
-        counts = pc.value_counts(articles.categories.filter(pc.not_equal(articles.categories, "")))
-        commonest = counts.take(pc.sort_indices(counts, [("counts", "descending"), ("values", "ascending")]))
-        subwords = None if settings.text == "vectors" else Subwords.learn(articles.texts)
-        encoder = cls(settings, subwords, commonest[:_MAX_CATEGORIES].field("values").to_pylist(), seed)
+        subwords = None if text == "vectors" else Subwords.learn(articles.texts)
+        encoder = cls(text, vector_size, output_width, subwords, _commonest(articles.categories), seed)
         if encoder.doc2vec is not None:
             return encoder, replace(articles, vectors=encoder.doc2vec.learn(articles.texts, seed))
         if subwords and encoder.embeddings is not None:
-            start = subwords.latent_vectors(articles.texts, settings.vector_size)
-            # Adam's steps have one size, so this scale sets how fast the reads reshape the embeddings.
-            encoder.embeddings.assign(0.2 * start / (start.std() + 1e-12))
+            start = subwords.latent_vectors(articles.texts, vector_size)
+            encoder.embeddings.assign(_EMBEDDING_SPREAD * start / (start.std() + _TINY))
         return encoder, encoder.completed(articles, articles)
 
     def completed(self, articles: Catalogue, known: Catalogue) -> Catalogue:
         """`articles` with the vectors that this encoder takes. Those of the `known` articles are not made again."""
         if self.embeddings is not None:
             return replace(articles, vectors=None)
-        if articles.vectors is not None and self.doc2vec is None:
-            self.settings.check_articles(True, articles.vector_size)
+        if self.doc2vec is None and articles.vector_size not in (None, self.vector_size):
+            raise InputError(
+                f"the article vectors have size {articles.vector_size}, and must have model.vector_size: "
+                f"{self.vector_size}."
+            )
         if known.vectors is None or (self.doc2vec is None and articles.vectors is None):
             raise InputError("this model reads your own article vectors, and none are given. Set data.vectors.")
         old_rows = indices_in(known.ids, articles.ids)
@@ -95,6 +127,7 @@ class ArticleEncoder(keras.layers.Layer):
         return replace(articles, vectors=vectors)
 
     def content(self, articles: Catalogue) -> Content:
+        """What `call` takes, for articles that are `completed`."""
         categories = 1 + indices_in(pa.array(self.categories, pa.string()), articles.categories)
         if self.subwords and self.embeddings is not None:
             return self.content_of_text(articles.texts, tf.constant(categories))
@@ -102,13 +135,18 @@ class ArticleEncoder(keras.layers.Layer):
         return Content(tf.constant(categories), tf.constant(articles.vectors), no_tokens, no_tokens)
 
     def content_of_text(self, texts: tf.Tensor | pa.Array, categories: tf.Tensor) -> Content:
+        """As `content`, from `texts` [articles] and the numbers of their `categories`, inside a graph too."""
         assert self.subwords
         tokens = self.subwords.tokens(texts)
         owners = tf.cast(tokens.value_rowids(), tf.int32)
         return Content(categories, tf.zeros([tf.size(categories), 0]), tokens.values, owners)
 
     def encode(self, content: Content, training: bool = False) -> tf.Tensor:
-        """[articles, the settings' `article_width`]."""
+        """Calls the layer."""
+        return self(content, training=training)
+
+    def call(self, content: Content, training: bool = False) -> tf.Tensor:
+        """[articles, `output_width` or else `vector_size`]. Training drops half of the tokens."""
         vectors = content.vectors
         if self.embeddings is not None:
             owners = content.owners
@@ -123,14 +161,19 @@ class ArticleEncoder(keras.layers.Layer):
         # The product makes the gradient dense, as Adam wants it.
         return _unit(vectors + tf.gather(self.category_vectors * 1.0, content.categories))
 
-    def stored(self) -> dict[str, Any]:
-        proto = self.subwords and base64.b64encode(self.subwords.proto).decode()
-        return {"subwords": proto, "categories": self.categories}
+    def learnt_config(self) -> dict[str, Any]:
+        """The arguments that `learn` took from the articles."""
+        return {"subwords": self.subwords and self.subwords.to_text(), "categories": list(self.categories)}
 
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any], settings: RARESettings) -> Self:
-        subwords = Subwords(base64.b64decode(stored["subwords"])) if stored["subwords"] else None
-        return cls(settings, subwords, stored["categories"], settings.seed or 0)
+    def get_config(self) -> dict[str, Any]:
+        own = {"text": self.text, "vector_size": self.vector_size, "output_width": self.output_width, "seed": self.seed}
+        return super().get_config() | own | self.learnt_config()
+
+
+def _commonest(categories: pa.Array) -> list[str]:
+    counts = pc.value_counts(categories.filter(pc.not_equal(categories, "")))
+    commonest = counts.take(pc.sort_indices(counts, [("counts", "descending"), ("values", "ascending")]))
+    return commonest[:_MAX_CATEGORIES].field("values").to_pylist()
 
 
 def _unit(vectors: tf.Tensor) -> tf.Tensor:

@@ -1,5 +1,6 @@
 """A subword vocabulary learnt from the user's articles. It needs no spaces between words, so any language will do."""
 
+import base64
 import hashlib
 import io
 import unicodedata
@@ -9,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import scipy.sparse as sparse
 import tensorflow as tf
-from tensorflow_text.python.ops.sentencepiece_tokenizer import SentencepieceTokenizer, gen_sentencepiece_tokenizer
+from tensorflow_text import SentencepieceTokenizer
+from tensorflow_text.python.ops.sentencepiece_tokenizer import gen_sentencepiece_tokenizer
 
 from tfseq.client.limits import READ_BYTES_OF_A_TEXT
 
@@ -17,11 +19,16 @@ MAX_TOKENS = 64
 _MERGED_PIECES = 8000
 # With less text for each, pieces grow into phrases that no other article holds.
 _CHARACTERS_PER_PIECE = 150
+_LEAST_MERGED_PIECES = 10
 _SAMPLED_CHARACTERS = 5_000_000
 
 
 class _NamedPieces(tf.saved_model.experimental.TrackableResource):
-    """The stock tokeniser's pieces belong to a cached kernel, which `set_random_seed` and `clear_session` drop."""
+    """The stock tokeniser's pieces belong to a cached kernel, which `set_random_seed` and `clear_session` drop.
+
+    Pieces with a name outlive that. TensorFlow Text has no public way to give them one, hence its raw op here, and
+    the private attribute in `Subwords`.
+    """
 
     def __init__(self, proto: bytes) -> None:
         super().__init__()
@@ -53,18 +60,27 @@ class Subwords:
         # The full stop leaves something to learn if no article has any text.
         sentences = [".", *sentences[:: 1 + sum(map(len, sentences)) // _SAMPLED_CHARACTERS]]
         everything = unicodedata.normalize("NFKC", "".join(sentences))
+        merged_pieces = min(_MERGED_PIECES, _LEAST_MERGED_PIECES + len(everything) // _CHARACTERS_PER_PIECE)
+        proto = io.BytesIO()
         sentencepiece.SentencePieceTrainer.train(
             sentence_iterator=iter(sentences),
-            model_writer=(proto := io.BytesIO()),
+            model_writer=proto,
             model_type="bpe",
-            vocab_size=min(_MERGED_PIECES, 10 + len(everything) // _CHARACTERS_PER_PIECE)
-            + len(set(everything.casefold())),
+            vocab_size=merged_pieces + len(set(everything.casefold())),
             hard_vocab_limit=False,
             normalization_rule_name="nmt_nfkc_cf",
             num_threads=1,
             minloglevel=2,
         )
         return cls(proto.getvalue())
+
+    def to_text(self) -> str:
+        """For a Keras config."""
+        return base64.b64encode(self.proto).decode()
+
+    @classmethod
+    def from_text(cls, text: str) -> Self:
+        return cls(base64.b64decode(text))
 
     def tokens(self, texts: tf.Tensor | pa.Array) -> tf.RaggedTensor:
         """[texts, at most MAX_TOKENS]. Any bytes will do."""

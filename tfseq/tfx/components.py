@@ -1,6 +1,8 @@
 """The components that stock TFX has no right version of."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,7 @@ from tfx.types import artifact_utils
 from tfx.types import standard_artifacts as artifacts
 
 from tfseq.config import Config
-from tfseq.data.news import News
-from tfseq.data.sessions import Sessions
+from tfseq.data.log import HasSessions
 from tfseq.evaluation import gate
 from tfseq.support import remote
 from tfseq.tfx import examples as records
@@ -25,12 +26,25 @@ from tfseq.workflows.steps import release
 from tfseq.workflows.steps.prepare import DataFacts, Prepared, prepare
 from tfseq.workflows.steps.review import Review, review_of
 from tfseq.workflows.steps.screen import screen
-from tfseq.workflows.store.layout import Candidate, Run, opened
+from tfseq.workflows.store.layout import Candidate, Run, with_local_output
+from tfseq.workflows.tasks import task_of
 
 _FACTS = pydantic.TypeAdapter(DataFacts)
 _REVIEW = pydantic.TypeAdapter(Review)
-# By config, from a caller in this process that has read the log to check it.
-ALREADY_PREPARED: dict[str, Callable[[], Prepared]] = {}
+_take_prepared: ContextVar[Callable[[], Prepared] | None] = ContextVar("take_prepared", default=None)
+
+
+@contextlib.contextmanager
+def already_prepared(take: Callable[[], Prepared]) -> Iterator[None]:
+    """An ExampleGen that runs in here, in this thread, gets its data from `take` and does not read the log again.
+
+    TFX itself passes a component only text and files.
+    """
+    before = _take_prepared.set(take)
+    try:
+        yield
+    finally:
+        _take_prepared.reset(before)
 
 
 @tfx.dsl.components.component
@@ -43,8 +57,9 @@ def ExampleGen(
 
     It ends the run if there is nothing new, or if the new events are suspect.
     """
-    with opened(Config.model_validate_json(config)) as settings:
-        prepared = ALREADY_PREPARED.pop(config, lambda: prepare(settings))()
+    with with_local_output(Config.model_validate_json(config)) as settings:
+        take_prepared = _take_prepared.get()
+        prepared = take_prepared() if take_prepared else prepare(settings)
         screen(settings, prepared)
     _write(plan, "plan.json", records.PLAN, prepared.plan)
     splits = dict(zip((records.TRAIN, records.VALIDATION), prepared.split, strict=True))
@@ -69,8 +84,8 @@ def ExportValidator(
 
     The Evaluator cannot run the judged one itself: a read's counters come from all the other examples.
     """
-    with opened(Config.model_validate_json(config)) as settings, remote.mirrored(model.uri) as folder:
-        validation = _sessions(examples, records.VALIDATION, settings)
+    with with_local_output(Config.model_validate_json(config)) as settings, remote.mirrored(model.uri) as folder:
+        validation = _read_part(examples, records.VALIDATION, settings)
         review, ranks = review_of(Candidate(folder), validation, settings, _read(plan, "plan.json", records.PLAN))
     outcomes.split_names = artifact_utils.encode_split_names([records.VALIDATION])
     records.write_outcomes(ranks, artifact_utils.get_split_uri([outcomes], records.VALIDATION))
@@ -88,7 +103,7 @@ class AtomicPusher(pusher_executor.Executor):
             return
         config = Config.model_validate_json(exec_properties["custom_config"])
         review = _read(input_dict["infra_blessing"][0], "review.json", _REVIEW)
-        with opened(config) as settings, remote.mirrored(input_dict["model"][0].uri) as folder:
+        with with_local_output(config) as settings, remote.mirrored(input_dict["model"][0].uri) as folder:
             version = release.publish(Candidate(folder), settings, review)
         if version is None:
             self._MarkNotPushed(pushed)
@@ -111,20 +126,25 @@ def Reporter(
     """Measures the pushed model on the test split, and writes metrics.json and report.html."""
     review, facts = _read(infra_blessing, "review.json", _REVIEW), _read(examples, "facts.json", _FACTS)
     version = int(pushed_model.get_string_custom_property("pushed_version") or 0) or None
-    found = _read(plan, "plan.json", records.PLAN).anomalies + [
-        f"schema, {feature} of the {Path(file).parent.name.removeprefix('Split-')} examples: {anomaly.description}"
-        for file in sorted(tf.io.gfile.glob(f"{anomalies.uri}/Split-*/SchemaDiff.pb"))
-        for feature, anomaly in load_anomalies_binary(file).anomaly_info.items()
-    ]
-    with opened(Config.model_validate_json(config)) as settings, remote.mirrored(model.uri) as folder:
+    found = _read(plan, "plan.json", records.PLAN).anomalies + schema_anomalies(anomalies.uri)
+    with with_local_output(Config.model_validate_json(config)) as settings, remote.mirrored(model.uri) as folder:
         objections = review.objections
         if not model_utils.is_model_blessed(model_blessing):
             objections = [gate.explain_low_lift(review.validation, settings.gate.min_lift), *objections]
         if version is None and not objections:
             objections = [release.ROLLED_BACK_MEANWHILE]
-        test = _sessions(examples, records.TEST, settings) if settings.data.test_events else None
+        test = _read_part(examples, records.TEST, settings) if settings.data.test_events else None
         outcome = Outcome.of(settings, facts, objections, review.validation, version=version, anomalies=found)
         release.conclude(outcome, settings, Candidate(folder), test)
+
+
+def schema_anomalies(folder: str) -> list[str]:
+    """What ExampleValidator has written into this folder, for people."""
+    return [
+        f"schema, {feature} of the {Path(file).parent.name.removeprefix('Split-')} examples: {anomaly.description}"
+        for file in sorted(tf.io.gfile.glob(f"{folder}/Split-*/SchemaDiff.pb"))
+        for feature, anomaly in load_anomalies_binary(file).anomaly_info.items()
+    ]
 
 
 def _write(artifact: Any, name: str, kind: pydantic.TypeAdapter, value: Any) -> None:
@@ -135,5 +155,6 @@ def _read(artifact: Any, name: str, kind: pydantic.TypeAdapter) -> Any:
     return kind.validate_json(tf.io.read_file(f"{artifact.uri}/{name}").numpy())
 
 
-def _sessions(examples: artifacts.Examples, split: str, config: Config) -> Sessions | News:
-    return records.read_sessions([f"{artifact_utils.get_split_uri([examples], split)}/*"], config)
+def _read_part(examples: artifacts.Examples, split: str, config: Config) -> HasSessions:
+    folder = artifact_utils.get_split_uri([examples], split)
+    return task_of(config).part_of(records.read_sessions([f"{folder}/*"]))

@@ -22,11 +22,12 @@ ITEMS = "items"
 PREDICTIONS = "predictions"  # how many of the last items are targets
 PLACE = "place"  # in time order, which Beam does not keep
 IS_TRAIN = "is_train"
-TIMES = "times"
+TIMES = "times"  # of each item, in microseconds; absent for news that has no time across readers
 OUTCOMES = ("recall", "mrr", "ndcg", "lift")
 PLAN = pydantic.TypeAdapter(Plan)
 
 _EVENTS_PER_FILE = 500_000
+_RECORDS_PER_BATCH = 16_384
 _GZIP = tf.io.TFRecordOptions("GZIP", compression_level=1)
 
 
@@ -46,32 +47,40 @@ def _serialize(sessions: Sessions, is_train: bool, first_place: int) -> Iterator
     features = example.features.feature
     features[IS_TRAIN].int64_list.value.append(int(is_train))
     items = features[ITEMS].bytes_list.value
-    predictions, place = (features[name].int64_list.value for name in (PREDICTIONS, PLACE))
+    predictions = features[PREDICTIONS].int64_list.value
+    place = features[PLACE].int64_list.value
     lists = sessions.to_lists().cast(pa.large_list(pa.binary())).to_pylist()
+    times = None if sessions.times is None else pa.LargeListArray.from_arrays(sessions.offsets, sessions.times).to_pylist()
     for row, (ids, given) in enumerate(zip(lists, sessions.context.tolist(), strict=True)):
-        items[:], predictions[:], place[:] = ids, [len(ids) - given], [first_place + row]
-        if sessions.times is not None:
-            features[TIMES].int64_list.value[:] = sessions.times[slice(*sessions.offsets[row : row + 2])]
+        items[:] = ids
+        predictions[:] = [len(ids) - given]
+        place[:] = [first_place + row]
+        if times is not None:
+            features[TIMES].int64_list.value[:] = times[row]
         yield example.SerializeToString()
 
 
-def read_sessions(patterns: Sequence[str], config: Config, ids: pa.Array | None = None) -> Sessions | News:
+def read_sessions(patterns: Sequence[str], ids: pa.Array | None = None) -> Sessions:
     """From ExampleGen's files; or from Transform's, whose items are indices into `ids`."""
-    names = {ITEMS: tf.string if ids is None else tf.int64} | dict.fromkeys((PREDICTIONS, PLACE, TIMES), tf.int64)
-    features = {name: tf.io.RaggedFeature(kind) for name, kind in names.items()}
-    records = tf.data.TFRecordDataset(tf.io.gfile.glob(list(patterns)), "GZIP").batch(16_384)
-    parsed = (tf.io.parse_example(batch, features) for batch in records)
-    parts = [(part[ITEMS].row_lengths(), *(part[name].values for name in names)) for part in parsed]
-    lengths, items, predictions, places, times = (np.concatenate(part) for part in zip(*parts, strict=True))
+    lengths, values = _read_features(patterns, tf.string if ids is None else tf.int64)
+    context = lengths - values[PREDICTIONS]
     if ids is None:
-        sessions = Sessions.from_clicks(pa.array(items, pa.string()), lengths, lengths - predictions)
+        sessions = Sessions.from_clicks(pa.array(values[ITEMS], pa.string()), lengths, context)
     else:
-        sessions = Sessions(ids, items.astype(np.int32), lengths, lengths - predictions)
-    sessions = replace(sessions, times=times if len(times) else None).take(np.argsort(places))
-    if not config.model.reads_news:
-        return sessions
-    articles, _ = load_catalogue(config.data.articles, config.data.vectors, config.data)
-    return News.of(replace(sessions, users=np.arange(len(sessions))), articles, news_settings(config))
+        sessions = Sessions(ids, values[ITEMS].astype(np.int32), lengths, context)
+    if len(values[TIMES]):
+        sessions = replace(sessions, times=values[TIMES])
+    return sessions.take(np.argsort(values[PLACE]))
+
+
+def _read_features(patterns: Sequence[str], item_type: tf.DType) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """How many items each record has, and each feature's values of all records, end to end."""
+    types = {ITEMS: item_type, PREDICTIONS: tf.int64, PLACE: tf.int64, TIMES: tf.int64}
+    features = {name: tf.io.RaggedFeature(kind) for name, kind in types.items()}
+    records = tf.data.TFRecordDataset(tf.io.gfile.glob(list(patterns)), "GZIP").batch(_RECORDS_PER_BATCH)
+    parts = [tf.io.parse_example(batch, features) for batch in records]
+    lengths = np.concatenate([part[ITEMS].row_lengths() for part in parts])
+    return lengths, {name: np.concatenate([part[name].values for part in parts]) for name in features}
 
 
 def write_outcomes(ranks: Ranks, folder: str) -> None:

@@ -15,7 +15,8 @@ from tfseq.support import remote
 from tfseq.support.atomic import copy_folder
 from tfseq.tfx import examples
 from tfseq.workflows.steps.fit import fit_candidate
-from tfseq.workflows.store.layout import opened
+from tfseq.workflows.store.layout import with_local_output
+from tfseq.workflows.tasks import task_of
 
 _TRAIN_ITEMS, _ALL_ITEMS = "train_items", "all_items"
 # The text format drops ids that hold a line break.
@@ -33,17 +34,20 @@ def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, Any]:
 
 def run_fn(arguments: FnArgs) -> None:
     transformed = tft.TFTransformOutput(arguments.transform_graph_path)
-    train_ids, all_ids = (
-        pa.array(transformed.vocabulary_by_name(name), pa.string()) for name in (_TRAIN_ITEMS, _ALL_ITEMS)
-    )
+    train_ids = pa.array(transformed.vocabulary_by_name(_TRAIN_ITEMS), pa.string())
+    all_ids = pa.array(transformed.vocabulary_by_name(_ALL_ITEMS), pa.string())
     config = Config.model_validate(arguments.custom_config)
+    task = task_of(config)
     split = Split(
-        *(examples.read_sessions(files, config, all_ids) for files in (arguments.train_files, arguments.eval_files))
+        train=task.part_of(examples.read_sessions(arguments.train_files, all_ids)),
+        validation=task.part_of(examples.read_sessions(arguments.eval_files, all_ids)),
     )
     plan = examples.PLAN.validate_python(arguments.hyperparameters)
-    items = _counted(train_ids, split.train.as_sessions()), _counted(all_ids, split.all_sessions())
-    with opened(config) as settings, remote.mirrored(remote.located(arguments.serving_model_dir).parent) as model:
-        copy_folder(fit_candidate(settings, plan, split, *items).folder, model)
+    train_items = _counted(train_ids, split.train.as_sessions())
+    all_items = _counted(all_ids, split.all_sessions())
+    model_artifact = remote.located(arguments.serving_model_dir).parent
+    with with_local_output(config) as settings, remote.mirrored(model_artifact) as folder:
+        copy_folder(fit_candidate(settings, plan, split, train_items, all_items).folder, folder)
 
 
 def _counted(ids: pa.Array, sessions: Sessions) -> Vocabulary:

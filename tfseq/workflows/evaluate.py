@@ -18,13 +18,16 @@ from tfseq.workflows.store.layout import Run
 
 def compare(config: Config, prepared: Prepared, served: Path, cutoff: int | None, with_baselines: bool) -> Evaluation:
     """The `served` model on the test sessions; without any, its judged twin on the validation slice."""
-    train, validation = prepared.split
     if prepared.test is not None:
         logger.info("Version %s, on the test sessions", served.name)
-        model, seen, unseen = served, prepared.split.all_sessions(), prepared.test
+        model = served
+        seen = prepared.split.all_sessions()
+        unseen = prepared.test
     elif prepared.plan.is_live_log:
         logger.info("Version %s before it learnt from the newest clicks, on those clicks", served.name)
-        model, seen, unseen = Run(config.output).judged(served.name), train.as_sessions(), validation
+        model = Run(config.output).judged(served.name)
+        seen = prepared.split.train.as_sessions()
+        unseen = prepared.split.validation
     else:
         raise InputError(
             f"{config.data.events}: the log or its settings have changed since version {served.name} was trained, "

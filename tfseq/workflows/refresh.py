@@ -15,13 +15,12 @@ from tfseq.export import blocking, saved_model, servability
 from tfseq.export.labels import LABELLED
 from tfseq.export.versions import BLOCKING_FORMAT, find_model, offered_count, read_manifest, version_folder, versions
 from tfseq.models.base import Model
-from tfseq.models.rare.model import RARE
 from tfseq.support.atomic import copy_folder
-from tfseq.workflows.steps import intake
 from tfseq.workflows.store import privacy
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.lineage import Lineage
 from tfseq.workflows.store.models import add_version, load_kept
+from tfseq.workflows.tasks import news_intake, task_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,9 +43,7 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
         live, model = find_model(run.folder), None
         if newest is not None:
             model = load_kept(run, live.name)
-            if not isinstance(model, RARE):
-                raise InputError(f"{live}: the live model is no news model. Train one first.")
-            counts = intake.take_in(model, newest, config)
+            counts = task_of(config).take_in(model, newest)
         _fill(candidate, run, live, model)
 
         before = blocking.read_block_list(run.block_list)
@@ -85,10 +82,10 @@ def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
         lineage = Lineage.of(run.serving)
         earlier = run.served(lineage.rollback_target(wanted))
         model = None
+        # The files decide and not the config, whose task may have changed since.
         if all(privacy.holds_news(run.keras_file(version)) for version in (earlier.name, str(run.live()))):
-            model, live_model = load_kept(run, earlier.name), load_kept(run)
-            assert isinstance(model, RARE) and isinstance(live_model, RARE)
-            intake.take_over(model, live_model)
+            model = load_kept(run, earlier.name)
+            news_intake.take_over(model, load_kept(run))
         _fill(candidate, run, earlier, model)
         blocking.block(candidate.final, blocking.read_block_list(run.block_list))
         objections = servability.objections(candidate.final)

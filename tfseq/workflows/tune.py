@@ -2,7 +2,6 @@
 
 import gc
 import hashlib
-import math
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,6 @@ from optuna.trial import TrialState
 
 from tfseq.config import Config
 from tfseq.data.log import Split
-from tfseq.data.news import News
 from tfseq.errors import InputError
 from tfseq.evaluation.protocols import measure
 from tfseq.models.registry import MODELS
@@ -23,8 +21,10 @@ from tfseq.support.progress import logger
 from tfseq.training.fitting import Fit, Stage
 from tfseq.workflows.steps.review import MAX_VALIDATION_READS
 from tfseq.workflows.store.layout import Run
+from tfseq.workflows.tasks import task_of
 
-_WATCHED_CLICKS = 5000
+_NAME_CHARACTERS = 16
+_RANDOM_TRIALS = 5
 _TRIALS_BEFORE_PRUNING = 2
 
 
@@ -46,53 +46,50 @@ def tune(config: Config, split: Split, fixed: set[str], deadline: float, most_tr
     if not space:
         raise InputError(f"the config sets all that tune would vary: {', '.join(sorted(fixed))}. Remove some.")
     logger.info("Device: %s", devices.description(devices.strategy_named("one")))
-    train, held = _tuning_split(config, split)
-    own = {name: (value[0] if isinstance(value := getattr(config.model, name), tuple) else value) for name in space}
-    study = _study(config, hashlib.sha256(f"{config.model!r}{space}{split.digest()}".encode()).hexdigest()[:16])
+    task = task_of(config)
+    train, held_out = task.tuning_split(split)
+    items = train.as_sessions().vocabulary
+    search_key = hashlib.sha256(f"{config.model!r}{space}{split.digest()}".encode()).hexdigest()
+    study = _study(config, search_key[:_NAME_CHARACTERS])
 
     def objective(trial: optuna.Trial) -> float:
-        chosen = {
-            name: trial.suggest_int(name, low, int(high), log=True)
-            if isinstance(low, int)
-            else trial.suggest_float(name, low, high, log=low > 0)
-            for name, (low, high) in space.items()
-        }
-        fit = _WatchedFit(trial, held if isinstance(held, News) else held.divided(_WATCHED_CLICKS)[1], deadline)
-        model = MODELS[config.model.type].learn(
-            config.model.seeded() | chosen, train, train.as_sessions().vocabulary, fit
-        )
-        rankers = {"model": model.informed_of(held).ranker()}
-        return measure(rankers, held, max_reads=MAX_VALIDATION_READS).evaluation().figures["model"]["mrr"]
+        chosen = {name: _suggest(trial, name, *span) for name, span in space.items()}
+        fit = _WatchedFit(trial, task.watched_part(held_out), deadline)
+        model = MODELS[config.model.type].learn(config.model.seeded() | chosen, train, items, fit)
+        rankers = {"model": model.informed_of(held_out).ranker()}
+        return measure(rankers, held_out, max_reads=MAX_VALIDATION_READS).evaluation().figures["model"]["mrr"]
 
     def ended(*states: TrialState) -> list[optuna.trial.FrozenTrial]:
         return study.get_trials(deepcopy=False, states=states)
 
-    while time.monotonic() < deadline and len(ended(TrialState.COMPLETE, TrialState.PRUNED)) < (
-        most_trials or math.inf
-    ):
+    while time.monotonic() < deadline:
+        if most_trials and len(ended(TrialState.COMPLETE, TrialState.PRUNED)) >= most_trials:
+            break
         # A killed search may have left it waiting.
         if not ended(TrialState.COMPLETE, TrialState.WAITING):
-            study.enqueue_trial(own)
+            study.enqueue_trial({name: _first_of(getattr(config.model, name)) for name in space})
         study.optimize(objective, 1, catch=[_OutOfTime], callbacks=[_announce])
         gc.collect()
     if not (complete := ended(TrialState.COMPLETE)):
         raise InputError("the time ran out before one model was trained. Raise --minutes, or lower model.epochs.")
-    best = {
-        name: type(value)(f"{value:.3g}" if isinstance(value, float) else value)
-        for name, value in study.best_params.items()
-    }
+    best = {name: _rounded(value) for name, value in study.best_params.items()}
     counts = {"finished": len(complete), "pruned": len(ended(TrialState.PRUNED))}
     return Tuning(best, study.best_value, complete[0].values[0], counts)
 
 
-def _tuning_split(config: Config, split: Split) -> Split:
-    """The newest of the training clicks judge the trials, or the gate's figure would flatter the winner."""
-    if isinstance(split.train, News):
-        return split.train.split(config.data.validation_share, config.data.max_validation_clicks)
-    parts = Split(*split.train.divided(min(split.validation.target_count, split.train.target_count // 4)))
-    if not all(part.target_count for part in parts):
-        raise InputError(f"{config.data.events}: it has too few sessions to tune on. Give a longer log.")
-    return parts
+def _suggest(trial: optuna.Trial, name: str, low: float, high: float) -> float:
+    if isinstance(low, int):
+        return trial.suggest_int(name, low, int(high), log=True)
+    return trial.suggest_float(name, low, high, log=low > 0)
+
+
+def _first_of(setting: Any) -> Any:
+    """A setting with a value for each layer is searched as one number."""
+    return setting[0] if isinstance(setting, tuple) else setting
+
+
+def _rounded(setting: Any) -> Any:
+    return float(f"{setting:.3g}") if isinstance(setting, float) else setting
 
 
 def _study(config: Config, name: str) -> optuna.Study:
@@ -107,7 +104,7 @@ def _study(config: Config, name: str) -> optuna.Study:
         pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING),
     )
     # With one seed, a resumed search would draw its first trials again.
-    study.sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=(config.model.seed or 0) + len(study.trials))
+    study.sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=(config.model.seed or 0) + len(study.trials))
     return study
 
 

@@ -17,6 +17,8 @@ from tfseq.data.settings import NewsSettings
 from tfseq.data.strays import is_in_bulk
 from tfseq.data.times import MICROSECONDS
 
+# A refreshed model keeps, and a model counts, so many of the newest reads.
+KEPT_READS = 1_000_000
 # If more of the stored readers are missing from a log, it is another log: one with other ids or times.
 _MOST_REMOVED_SHARE = 0.5
 
@@ -54,16 +56,21 @@ def merged(own: News, newest: Newest, settings: NewsSettings) -> tuple[News, dic
     news.check_same_kind_of_time(recent)
     if newest.is_whole_log:
         news = without_readers(news, removed_readers(news, log))
-    news = news.reads_where(~_is_read_again(news.reads, recent.reads))
-    joined = news.reads.followed_by(recent.reads)
-    joined = replace(joined, users=np.arange(len(joined)))
-    news = without_strays(news.with_reads(joined).all_as_targets())
+    joined = with_reads_of(news, recent)
+    news = without_strays(joined)
 
     dropped = newest.dropped | recent.dropped_from(log)
-    strays = len(joined.items) - len(news.reads.items)
+    strays = len(joined.reads.items) - len(news.reads.items)
     if strays:
         dropped["stray_time"] = dropped.get("stray_time", 0) + strays
     return news, dropped
+
+
+def with_reads_of(news: News, recent: News) -> News:
+    """The reads of both, which have the same articles, all as targets. A read that both hold counts once."""
+    older = news.reads_where(~_is_read_again(news.reads, recent.reads))
+    joined = older.reads.followed_by(recent.reads)
+    return recent.with_reads(replace(joined, users=np.arange(len(joined)))).all_as_targets()
 
 
 def removed_readers(news: News, log: Log, removed_later: Sequence[Sessions] = ()) -> np.ndarray:

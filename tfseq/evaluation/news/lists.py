@@ -13,9 +13,10 @@ import tensorflow as tf
 from tfseq.client.inputs import SEPARATOR
 from tfseq.client.limits import MAX_CANDIDATES
 from tfseq.data.news import News
+from tfseq.data.news.merging import KEPT_READS
 from tfseq.data.sessions import offsets_of
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.features.news_counters import BASIC, COLUMNS, COUNTED_READS, WINDOW, Counters
+from tfseq.features.news_counters import BASIC, COLUMNS, WINDOW, Counters
 from tfseq.ranking.ranker import Ranker
 
 ITEM_POP, TRENDING = "ItemPop", "trending"
@@ -50,7 +51,7 @@ class Judge:
     scorers: dict[str, Scorer] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        counters = Counters(self.counted, limit=COUNTED_READS + self.news.target_count)
+        counters = Counters(self.counted, limit=KEPT_READS + self.news.target_count)
         self._counters = tf.function(counters.__call__, autograph=False, reduce_retracing=True)
 
     def add_models(self, rankers: Mapping[str, Ranker], columns: int = len(COLUMNS)) -> None:

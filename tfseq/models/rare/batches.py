@@ -1,8 +1,8 @@
 """RARE's batches. Each holds its distinct articles once, and has the shapes of every other."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -24,6 +24,10 @@ _SHOWN_AS_NEW = 0.05
 LEAST_STEPS = 150
 _LEAST_BATCH = 16
 _BATCHES_PER_PERIOD = 32
+_PREFETCHED_BATCHES = 2
+# A padded size is a multiple of this step, with a little to spare for the next stage.
+_SIZE_STEP = 8
+_SIZE_MARGIN = 1.02
 
 
 class Batch(NamedTuple):
@@ -35,28 +39,111 @@ class Batch(NamedTuple):
     counters: tf.Tensor  # [reads, 1 + negatives, COLUMNS or none]
 
 
+class _Reads(NamedTuple):
+    """What is drawn or looked up once for each read. Each part starts with the axis or axes of the reads."""
+
+    history: Any  # [max history] articles, with UNKNOWN in front
+    candidates: Any  # [1 + negatives] articles
+    corrections: Any  # the same shape
+    window: Any  # [WINDOW] the history that the counters take
+    window_seconds: Any  # the same shape
+    seconds: Any
+    shown_columns: Any  # how many of the counters' columns the model sees
+    is_shown_as_new: Any  # [1 + negatives]
+
+
 @dataclass
-class Room:
+class PaddedSizes:
     """The sizes that batches are padded to. They only grow, so that a model's step is seldom compiled again."""
 
     articles: int = 0
     rivals: int = 0
     tokens: int = 0
 
-    def make_for(self, **needed: int) -> None:
+    def grow_to(self, **needed: int) -> None:
         for name, size in needed.items():
             if size > getattr(self, name):
-                setattr(self, name, 8 * math.ceil(1.02 * size / 8))
+                setattr(self, name, _SIZE_STEP * math.ceil(_SIZE_MARGIN * size / _SIZE_STEP))
 
 
 @devices.on_host()
 def lay_out(
-    news: News, reads: np.ndarray, content: Content, settings: RARESettings, room: Room, seed: int, replicas: int = 1
+    news: News,
+    reads: np.ndarray,
+    content: Content,
+    settings: RARESettings,
+    sizes: PaddedSizes,
+    seed: int,
+    replicas: int = 1,
 ) -> tf.data.Dataset:
-    """Pairs of a `Batch` and its labels. Negatives are drawn here; counters are looked up as batches are asked for."""
+    """Pairs of a `Batch` and its labels. Negatives are drawn here; counters are looked up as batches are asked for.
+
+    Args:
+        reads: the places in `news` of the reads to learn from.
+        content: of all the articles of `news`.
+        sizes: grown here to hold every batch.
+        replicas: each gets batches of its share of the batch size.
+    """
     if not len(reads):
         raise InputError("no reader has read two articles, so there is no next read to learn from")
-    random, size = np.random.default_rng(seed), settings.batch_size
+    random = np.random.default_rng(seed)
+    dealt = _deal(news, reads, settings, replicas, random)
+    steps, size = dealt.shape
+    drawn = _draw(news, dealt.ravel(), settings, random)
+    by_step = _Reads(*(part.reshape(steps, size, *part.shape[1:]) for part in drawn))
+
+    tokens = tf.RaggedTensor.from_value_rowids(content.tokens, content.owners, len(news.articles))
+    _make_room(sizes, by_step, tokens.row_lengths().numpy())
+    # These batches keep their sizes when later ones need more.
+    sizes = replace(sizes)
+    counters = Counters(news) if settings.popularity else None
+    labels = tf.one_hot(tf.zeros([size], tf.int32), 1 + settings.negatives)
+    # As variables: a data set copies the constants that it holds each time that it starts.
+    held = [tf.Variable(part, trainable=False) for part in by_step]
+    all_vectors = tf.Variable(content.vectors, trainable=False)
+
+    def content_of(articles: tf.Tensor) -> Content:
+        own_tokens = tf.gather(tokens, articles)
+        articles = _padded(articles, sizes.articles, 0)
+        return Content(
+            categories=tf.gather(content.categories, articles),
+            vectors=tf.gather(all_vectors, articles) if all_vectors.shape[1] else tf.zeros([sizes.articles, 0]),
+            tokens=_padded(own_tokens.values, sizes.tokens, 0),
+            owners=_padded(tf.cast(own_tokens.value_rowids(), tf.int32), sizes.tokens, UNKNOWN),
+        )
+
+    def counters_of(own: _Reads) -> tf.Tensor:
+        if counters is None:
+            return tf.zeros([*labels.shape, 0])
+        known = counters(own.window, own.candidates, own.seconds, own.window_seconds if news.has_clock else None)
+        is_shown = tf.range(len(COLUMNS), dtype=tf.int64) < own.shown_columns[:, None, None]
+        return tf.where(is_shown & ~(own.is_shown_as_new[..., None] & COUNTS_READS), known, np.nan)
+
+    @tf.autograph.experimental.do_not_convert
+    def batch_at(step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
+        own = _Reads(*(tf.gather(part, step) for part in held))
+        articles, places = tf.unique(tf.reshape(tf.concat([tf.maximum(own.history, 0), own.candidates], 1), [-1]))
+        places = tf.reshape(places, [size, settings.max_history + 1 + settings.negatives])
+        rivals, rival_places = tf.unique(tf.reshape(places[:, settings.max_history :], [-1]))
+        batch = Batch(
+            content=content_of(articles),
+            histories=tf.where(own.history == UNKNOWN, UNKNOWN, places[:, : settings.max_history]),
+            rivals=_padded(rivals, sizes.rivals, 0),
+            candidates=tf.reshape(rival_places, labels.shape),
+            corrections=own.corrections,
+            counters=tf.ensure_shape(counters_of(own), [*labels.shape, None]),
+        )
+        return batch, labels
+
+    batches = tf.data.Dataset.range(steps).shuffle(steps, seed).map(batch_at).prefetch(_PREFETCHED_BATCHES)
+    return without_autotune(batches)
+
+
+def _deal(
+    news: News, reads: np.ndarray, settings: RARESettings, replicas: int, random: np.random.Generator
+) -> np.ndarray:
+    """[steps, batch size] the reads of each batch. Some come twice, to fill the last ones."""
+    size = settings.batch_size
     if settings.recipe == "default":
         size = min(size, max(_LEAST_BATCH, len(reads) // LEAST_STEPS))
     size = math.ceil(size / replicas)
@@ -64,75 +151,41 @@ def lay_out(
     reads = random.permutation(reads)
     if settings.recipe == "default":
         # Reads of about one time share most of their articles, and a batch encodes each only once.
-        periods = np.argsort(np.argsort(news.clock.seconds[reads], kind="stable")) // (_BATCHES_PER_PERIOD * size)
+        earlier_reads = np.argsort(np.argsort(news.clock.seconds[reads], kind="stable"))
+        periods = earlier_reads // (_BATCHES_PER_PERIOD * size)
         reads = reads[np.argsort(periods, kind="stable")]
-    reads = np.append(reads, np.resize(reads[::-1], steps * size - len(reads)))
+    filling = np.resize(reads[::-1], steps * size - len(reads))
+    return np.append(reads, filling).reshape(steps, size)
+
+
+def _draw(news: News, reads: np.ndarray, settings: RARESettings, random: np.random.Generator) -> _Reads:
     choose = live_choices if settings.recipe == "default" else uniform_choices
     candidates, corrections = choose(news, reads, settings.negatives, random)
-    history, _ = news.histories(reads, news.reads.positions[reads], settings.max_history)
-    window, read_seconds = news.histories(reads, news.reads.positions[reads], WINDOW)
-    shown = random.choice(list(_SHOWN_COLUMNS), len(reads), p=list(_SHOWN_COLUMNS.values()))
-    as_new = random.random(candidates.shape) < _SHOWN_AS_NEW
-    per_read = [
-        part.reshape(steps, size, *part.shape[1:])
-        for part in (
-            history,
-            candidates.astype(np.int32),
-            corrections,
-            window,
-            read_seconds,
-            news.clock.seconds[reads],
-            shown,
-            as_new,
-        )
-    ]
-
-    tokens = tf.RaggedTensor.from_value_rowids(content.tokens, content.owners, len(news.articles))
-    token_counts = tokens.row_lengths().numpy()
-    distinct = [np.unique(np.maximum(np.c_[part], 0)) for part in zip(*per_read[:2], strict=True)]
-    room.make_for(
-        articles=max(map(len, distinct)),
-        rivals=max(len(np.unique(part)) for part in per_read[1]),
-        tokens=max(int(token_counts[part].sum()) for part in distinct),
+    history_lengths = news.reads.positions[reads]
+    history, _ = news.histories(reads, history_lengths, settings.max_history)
+    window, window_seconds = news.histories(reads, history_lengths, WINDOW)
+    return _Reads(
+        history=history,
+        candidates=candidates.astype(np.int32),
+        corrections=corrections,
+        window=window,
+        window_seconds=window_seconds,
+        seconds=news.clock.seconds[reads],
+        shown_columns=random.choice(list(_SHOWN_COLUMNS), len(reads), p=list(_SHOWN_COLUMNS.values())),
+        is_shown_as_new=random.random(candidates.shape) < _SHOWN_AS_NEW,
     )
-    article_room, rival_room, token_room = room.articles, room.rivals, room.tokens
-    counters = Counters(news) if settings.popularity else None
-    labels = tf.one_hot(tf.zeros([size], tf.int32), 1 + settings.negatives)
-    # As variables: a data set copies the constants that it holds each time that it starts.
-    held = [tf.Variable(part, trainable=False) for part in per_read]
-    all_vectors = tf.Variable(content.vectors, trainable=False)
 
-    @tf.autograph.experimental.do_not_convert
-    def batch_at(step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
-        history, candidates, corrections, window, read_seconds, now, shown, as_new = (
-            tf.gather(part, step) for part in held
-        )
-        articles, places = tf.unique(tf.reshape(tf.concat([tf.maximum(history, 0), candidates], 1), [-1]))
-        places = tf.reshape(places, [size, settings.max_history + 1 + settings.negatives])
-        rivals, rival_places = tf.unique(tf.reshape(places[:, settings.max_history :], [-1]))
-        own_tokens, articles = tf.gather(tokens, articles), _padded(articles, article_room, 0)
-        known = tf.zeros([*labels.shape, 0])
-        if counters is not None:
-            known = counters(window, candidates, now, read_seconds if news.has_clock else None)
-            is_shown = tf.range(len(COLUMNS), dtype=tf.int64) < shown[:, None, None]
-            known = tf.where(is_shown & ~(as_new[..., None] & COUNTS_READS), known, np.nan)
-        batch = Batch(
-            Content(
-                tf.gather(content.categories, articles),
-                tf.gather(all_vectors, articles) if all_vectors.shape[1] else tf.zeros([article_room, 0]),
-                _padded(own_tokens.values, token_room, 0),
-                _padded(tf.cast(own_tokens.value_rowids(), tf.int32), token_room, UNKNOWN),
-            ),
-            tf.where(history == UNKNOWN, UNKNOWN, places[:, : settings.max_history]),
-            _padded(rivals, rival_room, 0),
-            tf.reshape(rival_places, labels.shape),
-            corrections,
-            tf.ensure_shape(known, [*labels.shape, None]),
-        )
-        return batch, labels
 
-    batches = tf.data.Dataset.range(steps).shuffle(steps, seed).map(batch_at).prefetch(2)
-    return without_autotune(batches)
+def _make_room(sizes: PaddedSizes, by_step: _Reads, token_counts: np.ndarray) -> None:
+    distinct = [
+        np.unique(np.maximum(np.c_[history, candidates], 0))
+        for history, candidates in zip(by_step.history, by_step.candidates, strict=True)
+    ]
+    sizes.grow_to(
+        articles=max(len(articles) for articles in distinct),
+        rivals=max(len(np.unique(candidates)) for candidates in by_step.candidates),
+        tokens=max(int(token_counts[articles].sum()) for articles in distinct),
+    )
 
 
 def _padded(values: tf.Tensor, length: int, filler: int) -> tf.Tensor:

@@ -44,6 +44,11 @@ class Outcome(pydantic.BaseModel):
         settings = config.model_dump(mode="json")
         return cls(objections=objections, validation=validation, data=data, config=settings, **rest)
 
+    @classmethod
+    def read(cls, run: Run) -> Self:
+        """That of the run's last report."""
+        return cls.model_validate_json(run.metrics_file.read_bytes())
+
     def raise_if_refused(self) -> None:
         if self.version is None:
             raise ModelRefusedError(f"the model was not pushed: {'; '.join(self.objections)}.")

@@ -6,34 +6,40 @@ import numpy as np
 import tensorflow as tf
 
 from tfseq.client.inputs import SEPARATOR
-from tfseq.data.news import News
+from tfseq.data.catalogue import Catalogue
 from tfseq.data.sessions import Sessions
 from tfseq.models.base import Model
 from tfseq.ranking.ranker import Ranker
 
-_HISTORIES, _CLICKS, _ITEMS, _TITLE_CHARACTERS = 4, 8, 5, 70
+_HISTORIES = 4
+# They are the longest among so many of the newest sessions.
+_NEWEST_SESSIONS = 1000
+_CLICKS_A_HISTORY = 8
+_ITEMS_AN_ANSWER = 5
 
 
-def samples_of(model: Model, ranker: Ranker, events: Sessions | News) -> list[dict[str, Any]]:
+def samples_of(model: Model, ranker: Ranker, sessions: Sessions, catalogue: Catalogue | None) -> list[dict[str, Any]]:
     """Each has its `history` and `items` as pairs of id and title, and any `attention` over the history."""
-    sessions = events.as_sessions()
-    newest = np.flatnonzero(sessions.lengths > np.maximum(sessions.context, 1))[-1000:]
-    chosen = newest[np.argsort(-np.minimum(sessions.lengths[newest], _CLICKS), kind="stable")[:_HISTORIES]]
-    histories = [clicks[-_CLICKS:] for clicks in sessions.take(chosen).to_lists().to_pylist()]
-    joined, nothing = tf.constant(list(map(SEPARATOR.join, histories))), tf.fill([len(chosen)], "")
-    answers = ranker.recommend(joined, nothing, nothing, tf.fill([len(chosen)], _ITEMS))["items"].numpy()
+    histories = _long_histories(sessions)
+    joined = tf.constant([SEPARATOR.join(history) for history in histories])
+    nothing = tf.fill([len(histories)], "")
+    answers = ranker.recommend(joined, nothing, nothing, tf.fill([len(histories)], _ITEMS_AN_ANSWER))["items"].numpy()
 
-    def titled(item: str) -> tuple[str, str]:
-        if not isinstance(events, News):
-            return item, ""
-        text = events.articles.texts[sessions.ids.index(item).as_py()].as_py()
-        return item, text[:_TITLE_CHARACTERS] + "…" * (len(text) > _TITLE_CHARACTERS)
+    def with_title(item: str) -> tuple[str, str]:
+        return item, "" if catalogue is None else catalogue.title_of(item)
 
     return [
         {
-            "history": list(map(titled, history)),
-            "items": [titled(item.decode()) for item in items if item],
+            "history": [with_title(item) for item in history],
+            "items": [with_title(item.decode()) for item in items if item],
             "attention": model.attention_over(history),
         }
         for history, items in zip(histories, answers, strict=True)
     ]
+
+
+def _long_histories(sessions: Sessions) -> list[list[str]]:
+    newest = np.flatnonzero(sessions.has_next_click())[-_NEWEST_SESSIONS:]
+    shown_lengths = np.minimum(sessions.lengths[newest], _CLICKS_A_HISTORY)
+    chosen = newest[np.argsort(-shown_lengths, kind="stable")[:_HISTORIES]]
+    return [clicks[-_CLICKS_A_HISTORY:] for clicks in sessions.take(chosen).to_lists().to_pylist()]

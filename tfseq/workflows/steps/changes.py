@@ -9,7 +9,7 @@ import pyarrow as pa
 from tfseq.data.log import Log
 from tfseq.data.times import DAY
 from tfseq.data.vocabulary import UNKNOWN, indices_in
-from tfseq.workflows.store.record import Bearing, Learnt, Record
+from tfseq.workflows.store.record import Bearing, LearntLog, Record
 
 # Fewer new targets can judge nothing, and wait for the next run.
 LEAST_NEW_TARGETS = 200
@@ -25,18 +25,18 @@ _LEAST_KNOWN_SHARE = 0.5
 @dataclass(frozen=True, eq=False)
 class Changes:
     log: Log
-    now: Learnt  # of `log`
+    now: LearntLog  # of `log`
     target_times: np.ndarray  # of the events of `log` that a model can be judged on
     settings: Bearing
     record: Record
 
     @property
-    def old(self) -> Learnt:
+    def old(self) -> LearntLog:
         return self.record.learnt
 
     @property
     def has_global_time(self) -> bool:
-        return self.log.summary.time_kind != "order within a session"
+        return self.log.has_global_time
 
     @cached_property
     def is_new(self) -> np.ndarray:

@@ -7,8 +7,8 @@ from dataclasses import asdict
 from importlib import metadata
 
 from tfseq.config import Config
+from tfseq.data.catalogue import Catalogue
 from tfseq.data.log import Split
-from tfseq.data.news import News
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.export.saved_model import export_model, export_ranker
 from tfseq.models.base import Model
@@ -25,6 +25,9 @@ from tfseq.workflows.steps.plan import Plan
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.models import load_kept
 from tfseq.workflows.store.prune import remove_checkpoints
+from tfseq.workflows.tasks import task_of
+
+_KEY_CHARACTERS = 16
 
 
 def fit_candidate(
@@ -32,22 +35,30 @@ def fit_candidate(
 ) -> Candidate:
     """Its judged model has learnt nothing from the validation slice. What a killed run has done is not done again."""
     run, data_digest = Run(config.output), split.digest()
-    key = _training_key(config, plan, split, data_digest)
+    catalogue = task_of(config).catalogue_of(split.validation)
+    key = _training_key(config, plan, catalogue, data_digest)
     remove_checkpoints(run, but=key)
-    if (candidate := run.candidate(key)).record_file.exists():
+    candidate = run.candidate(key)
+    if candidate.record_file.exists():
         logger.info("Resuming from a checkpoint, with both models trained")
         return candidate
     strategy = devices.strategy_named(config.strategy)
     device = devices.description(strategy)
     logger.info("Device: %s", device)
-    about = {"config": config.model_dump(mode="json"), "data_digest": data_digest, "training_key": key}
-    about |= {"learnt": asdict(plan.learnt), "profile": plan.profile, "device": device}
+    manifest_facts = {
+        "config": config.model_dump(mode="json"),
+        "data_digest": data_digest,
+        "training_key": key,
+        "learnt": asdict(plan.learnt),
+        "profile": plan.profile,
+        "device": device,
+    }
     fit = ResumableFit(candidate.checkpoint_file, lambda: remote.upload_now(run.folder))
     with strategy.scope():
         judged = _learn_judged(config, plan, split, train_items, fit)
     if not fit.is_replaying:
         shutil.rmtree(candidate.judged, ignore_errors=True)
-        export_model(judged, candidate.judged, about)
+        export_model(judged, candidate.judged, manifest_facts)
 
     return_memory()
     logger.info("Learning from the newest %s clicks too", f"{split.validation.target_count:,}")
@@ -57,11 +68,13 @@ def fit_candidate(
     del judged
     return_memory()
     shutil.rmtree(candidate.final, ignore_errors=True)
-    export_ranker(ranker := final.ranker(), candidate.final, about)
+    ranker = final.ranker()
+    export_ranker(ranker, candidate.final, manifest_facts)
     final.save(candidate.keras_file)
+    samples = samples_of(final, ranker, split.validation.as_sessions(), catalogue)
     with atomically(candidate.record_file) as draft:
-        draft.write_text(json.dumps({"training": fit.history, "samples": samples_of(final, ranker, split.validation)}))
-    candidate.checkpoint_file.unlink()
+        draft.write_text(json.dumps({"training": fit.history, "samples": samples}))
+    candidate.checkpoint_file.unlink(missing_ok=True)
     return candidate
 
 
@@ -71,15 +84,17 @@ def _learn_judged(config: Config, plan: Plan, split: Split, items: Vocabulary, f
         return MODELS[config.model.type].learn(config.model.seeded(), split.train, items, fit)
     logger.info("Continuing from version %s with %s new clicks", plan.live, f"{plan.fresh_targets:,}")
     live = load_kept(Run(config.output)).informed_of(split.train)
-    if not (fresh := Split(*split.train.divided(plan.fresh_targets))).validation.target_count:
+    fresh = Split(*split.train.divided(plan.fresh_targets))
+    if not fresh.validation.target_count:
         return live
     return live.learn_newest(fresh, live.items_with(items) if plan.keeps_absent_items else items, fit)
 
 
-def _training_key(config: Config, plan: Plan, split: Split, data_digest: str) -> str:
+def _training_key(config: Config, plan: Plan, catalogue: Catalogue | None, data_digest: str) -> str:
     """Equal for runs that would train the same models."""
     settings = config.model_dump_json(exclude={"output", "upkeep"})
     digest = hashlib.sha256(repr([metadata.version("tfseq"), settings, asdict(plan), data_digest]).encode())
-    for batch in split.validation.articles.to_table().to_batches() if isinstance(split.validation, News) else ():
-        digest.update(batch.serialize())
-    return digest.hexdigest()[:16]
+    if catalogue is not None:
+        for batch in catalogue.to_table().to_batches():
+            digest.update(batch.serialize())
+    return digest.hexdigest()[:_KEY_CHARACTERS]

@@ -11,7 +11,8 @@ from tfseq.evaluation.gate import Recorded
 from tfseq.workflows.steps import cases, drift
 from tfseq.workflows.steps.changes import LEAST_NEW_TARGETS, Changes
 from tfseq.workflows.store.live import Live
-from tfseq.workflows.store.record import Learnt, Record, bearing_of
+from tfseq.workflows.store.record import LearntLog, Record, bearing_of
+from tfseq.workflows.tasks.base import Task
 
 # Of the events that the live model has not seen, this share judges the next one.
 _JUDGED_SHARE_OF_NEW = 0.25
@@ -24,7 +25,7 @@ _MOST_JUDGED_SHARE_OF_A_LOG = 1 / 3
 class Plan:
     case: str  # the name of one of `cases.CASES`
     action: cases.Action
-    learnt: Learnt
+    learnt: LearntLog
     cause: str = ""  # why no model is trained
     rival: cases.Rival = None
     recorded: Recorded | None = None  # the live version's figure, if that is the rival
@@ -43,16 +44,17 @@ class Plan:
         return self.action in ("from scratch", "warm start")
 
 
-def plan_for(config: Config, log: Log, target_times: np.ndarray, live: Live | None, has_fresh_suspects: bool) -> Plan:
+def plan_for(task: Task, log: Log, target_times: np.ndarray, live: Live | None, has_fresh_suspects: bool) -> Plan:
     """The plan for a log without its suspect events.
 
     Args:
         target_times: of the events that a model can be judged on.
         has_fresh_suspects: whether events have been set aside that no earlier run has reported.
     """
+    config = task.config
     share = _judged_share(config.data.validation_share, len(target_times), _MOST_JUDGED_SHARE_OF_A_LOG)
-    learnt = replace(Learnt.of(log), judged_share=share)
-    profile = drift.profile_of(log, config.model.reads_news)
+    learnt = replace(LearntLog.of(log), judged_share=share)
+    profile = drift.profile_of(log, task.has_lasting_items)
     if live is None:
         return Plan(cases.FIRST_RUN.name, cases.FIRST_RUN.action, learnt, profile=profile)
 
@@ -71,14 +73,14 @@ def plan_for(config: Config, log: Log, target_times: np.ndarray, live: Live | No
             is_rejected=is_rejected,
             has_fresh_suspects=has_fresh_suspects,
             is_accepted=config.gate.accept_events,
-            is_split_by_time=_is_split_by_time(config, log),
+            is_split_by_time=task.is_split_by_time(log),
             may_start_warm=config.upkeep.warm_start and changes.has_same_model and live.has_keras_file,
         )
         plan = _plan_of(cases.case_of(findings), findings, config)
     plan = replace(plan, live=live.version, live_origin=live.origin, profile=profile)
     if plan.action == "nothing":
         return replace(plan, unreported=_unreported_key(live))
-    return replace(plan, anomalies=_anomalies(config, log, plan, live))
+    return replace(plan, anomalies=_anomalies(task, log, plan, live))
 
 
 def _plan_of(case: cases.Case, findings: cases.Findings, config: Config) -> Plan:
@@ -110,20 +112,14 @@ def _judged_share(usual_share: float, targets: int, most_share: float) -> float:
     return max(usual_share, min(LEAST_NEW_TARGETS / max(targets, 1), most_share))
 
 
-def _is_split_by_time(config: Config, log: Log) -> bool:
-    if "paper" in (config.data.protocol, config.model.usual_protocol):
-        return False
-    return log.summary.time_kind == "clock" or not config.model.reads_news
-
-
 def _unreported_key(live: Live) -> str | None:
     key = live.manifest.get("training_key")
     return key if key and live.run.candidate(key).record_file.exists() else None
 
 
-def _anomalies(config: Config, log: Log, plan: Plan, live: Live) -> list[str]:
+def _anomalies(task: Task, log: Log, plan: Plan, live: Live) -> list[str]:
     if "profile" not in live.manifest or plan.is_live_log:
         return []
     if plan.rival == "live":
         log = log.where(log.times > plan.learnt.new_after, "too_few_to_judge")
-    return drift.anomalies(live.manifest["profile"], log, config.model.reads_news)
+    return drift.anomalies(live.manifest["profile"], log, task.has_lasting_items)

@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from tfseq.config import Config
-from tfseq.data.log import Log, Split, Summary
-from tfseq.data.news import News
-from tfseq.data.reading.load import load_log
-from tfseq.data.sessions import Sessions
+from tfseq.data.log import HasSessions, Log, Split, Summary
 from tfseq.data.times import DAY
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.screening.spans import is_within
-from tfseq.workflows.steps.inputs import LoadedCatalogue, as_news, load_config_articles, load_events
+from tfseq.workflows.steps.inputs import load_events
 from tfseq.workflows.steps.plan import Plan, plan_for
 from tfseq.workflows.store import set_aside
 from tfseq.workflows.store.live import Live
+from tfseq.workflows.tasks import task_of
+from tfseq.workflows.tasks.base import TaskLog
+
+# So many test events may be in the log by chance, where both files count their sessions and times from the start.
+_MOST_SHARED_TEST_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,43 +36,61 @@ class DataFacts:
 @dataclass(frozen=True)
 class Prepared:
     split: Split
-    test: Sessions | News | None
+    test: HasSessions | None
     facts: DataFacts
     plan: Plan
-    suspects: set_aside.Suspects = field(default_factory=set_aside.Suspects)
-    reads: Log | None = None  # of news: the whole log, which tells whose histories may still be kept
+    suspects: set_aside.Suspects
+    whole_log: Log | None  # if the task's models store histories: it tells whose may still be kept
 
 
 def prepare(config: Config, as_first_run: bool = False) -> Prepared:
     """With `as_first_run`, the split is the one that a run without a live version would make."""
     _check_writable(config.output)
-    data, reads_news = config.data, config.model.reads_news
+    task = task_of(config)
     whole_log = load_events(config)
-    test_log = load_log(data.test_events, data, by_reader=reads_news) if data.test_events else None
+    test_log = task.load_log(config.data.test_events) if config.data.test_events else None
     if test_log:
         whole_log = _without_test_events(whole_log, test_log)
-    catalogue = load_config_articles(config) if reads_news else None
-    article_ids = catalogue.articles.ids if catalogue else None
 
     live = Live.of(config)
-    suspects = set_aside.suspects_in(config, whole_log, article_ids, live)
-    log = _without_suspects(whole_log, suspects)
-    target_times = _target_times(config, log, catalogue)
-    plan = plan_for(config, log, target_times, None if as_first_run else live, bool(suspects.fresh))
+    suspects = set_aside.suspects_in(config, whole_log, task.required_ids(), live)
+    sound_log = _without_suspects(whole_log, suspects)
+    events = task.read(sound_log)
+    plan = plan_for(task, sound_log, events.target_times(), None if as_first_run else live, bool(suspects.fresh))
     if plan.trains:
-        learnt = replace(plan.learnt, usual=set_aside.usual_of(config, log, article_ids, live))
-        anomalies = [*(f"set aside, {span}" for span in suspects.spans), *plan.anomalies]
-        plan = replace(plan, learnt=learnt, anomalies=anomalies)
+        usual = set_aside.usual_of(config, sound_log, task.required_ids(), live)
+        anomalies = [f"set aside, {span}" for span in suspects.spans] + plan.anomalies
+        plan = replace(plan, learnt=replace(plan.learnt, usual=usual), anomalies=anomalies)
 
-    log = log.where(log.times <= plan.learnt.last_time, "too_few_to_judge")
-    if catalogue:
-        prepared = replace(_prepare_news(config, log, catalogue, test_log, plan), reads=whole_log)
-    else:
-        prepared = _prepare_sessions(config, log, test_log, plan)
-    test = None if prepared.test is None else prepared.test.as_sessions()
-    if test is not None and not (test.lengths > np.maximum(test.context, 1)).any():
-        raise InputError(f"{data.test_events}: no session has two clicks, so there is nothing to test on.")
-    return replace(prepared, suspects=suspects)
+    log = sound_log.where(sound_log.times <= plan.learnt.last_time, "too_few_to_judge")
+    if plan.learnt.is_warm and log.has_clock and task.has_lasting_items:
+        retired_before = plan.learnt.last_time - config.upkeep.retire_days * DAY
+        log = _without_retired_items(log, retired_before)
+        plan = replace(plan, keeps_absent_items=plan.learnt.first_time > retired_before)
+    if log is not sound_log:
+        events = task.read(log)
+
+    share = plan.learnt.judged_share or config.data.validation_share
+    split = events.split(share, config.data.max_validation_clicks, plan.learnt.new_after)
+    if plan.unlearnt_after is not None:
+        fresh_targets = events.count_targets_after(plan.unlearnt_after) - split.validation.target_count
+        plan = replace(plan, fresh_targets=max(fresh_targets, 0))
+    test, test_summary = _test_part(config, events, test_log)
+    facts = DataFacts(
+        events.summary(), test_summary, split.train.target_count, split.validation.target_count, events.notes()
+    )
+    return Prepared(split, test, facts, plan, suspects, whole_log if task.stores_histories else None)
+
+
+def _without_test_events(log: Log, test_log: Log) -> Log:
+    is_tested = log.is_among(test_log)
+    share = min(is_tested.sum() / len(test_log.times), 1)
+    if share > _MOST_SHARED_TEST_SHARE or is_tested.all():
+        raise InputError(
+            f"{test_log.summary.source}: {share:.0%} of these test events are in data.events too, so the model would "
+            "be tested on what it learnt. Remove them from one of the two."
+        )
+    return log.where(~is_tested, "in_test_file")
 
 
 def _without_suspects(log: Log, suspects: set_aside.Suspects) -> Log:
@@ -83,72 +103,20 @@ def _without_suspects(log: Log, suspects: set_aside.Suspects) -> Log:
     return log.where(~is_suspect, "set_aside")
 
 
-def _target_times(config: Config, log: Log, catalogue: LoadedCatalogue | None) -> np.ndarray:
-    """Of the events that a model can be judged on."""
-    if catalogue and log.summary.time_kind == "clock":
-        news = as_news(config, log, catalogue)[0]
-        assert news.reads.times is not None
-        return news.reads.times[news.judgeable_reads()]
-    return log.times[log.all_sessions.target_events()]
+def _without_retired_items(log: Log, retired_before: float) -> Log:
+    """Without the items whose last click came before that time."""
+    items = log.all_sessions.items
+    recent_clicks = np.bincount(items, log.times >= retired_before)
+    return log.where(recent_clicks[items] > 0, "retired_item")
 
 
-def _without_test_events(log: Log, test_log: Log) -> Log:
-    is_tested = log.is_among(test_log)
-    # A few may agree by chance, where both files count their sessions and times from the start.
-    if (share := min(is_tested.sum() / len(test_log.times), 1)) > 0.1 or is_tested.all():
-        raise InputError(
-            f"{test_log.summary.source}: {share:.0%} of these test events are in data.events too, so the model would "
-            "be tested on what it learnt. Remove them from one of the two."
-        )
-    return log.where(~is_tested, "in_test_file")
-
-
-def _prepare_sessions(config: Config, log: Log, test_log: Log | None, plan: Plan) -> Prepared:
-    if plan.learnt.is_warm and log.summary.time_kind == "clock":
-        oldest = plan.learnt.last_time - config.upkeep.retire_days * DAY
-        items = log.all_sessions.items
-        is_current = np.bincount(items, log.times >= oldest)[items] > 0
-        plan = replace(plan, keeps_absent_items=plan.learnt.first_time > oldest)
-        log = log.where(is_current, "retired_item")
-    split = _split(config, log, plan)
-    if plan.unlearnt_after is not None:
-        plan = _with_fresh_targets(plan, log.targets_where(log.times > plan.unlearnt_after).target_count, split)
-    notes = []
-    if "user" in log.summary.columns and log.summary.time_kind != "clock":
-        notes.append("its times give order only, so each user is one session")
-    test, test_summary = (test_log.sessions, test_log.summary) if test_log else (None, None)
-    return Prepared(split, test, _facts(split, log.summary, test_summary, notes), plan)
-
-
-def _prepare_news(config: Config, log: Log, catalogue: LoadedCatalogue, test_log: Log | None, plan: Plan) -> Prepared:
-    data, (news, summary) = config.data, as_news(config, log, catalogue)
-    news.clock.check_some_are_live()
-    split = _split(config, news, plan)
-    if plan.unlearnt_after is not None and news.reads.times is not None:
-        plan = _with_fresh_targets(plan, int((news.reads.times > plan.unlearnt_after).sum()), split)
-    test = test_summary = None
-    if test_log:
-        later = News.from_log(test_log, news.articles, news.settings)
-        test, test_summary = news.continued(later), replace(test_log.summary, dropped=later.dropped_from(test_log))
-        if test.has_clock and (np.diff(test.clock.seconds)[np.diff(test.reads.owners) == 0] < 0).any():
-            raise InputError(f"{data.test_events}: some reads come before the same reader's last in data.events.")
-    split.validation.check_judgeable()
-    if test is not None:
-        test.check_judgeable()
-    return Prepared(split, test, _facts(split, summary, test_summary, news.notes()), plan)
-
-
-def _split(config: Config, events: Log | News, plan: Plan) -> Split:
-    share = plan.learnt.judged_share or config.data.validation_share
-    return events.split(share, config.data.max_validation_clicks, plan.learnt.new_after)
-
-
-def _with_fresh_targets(plan: Plan, unlearnt_targets: int, split: Split) -> Plan:
-    return replace(plan, fresh_targets=max(unlearnt_targets - split.validation.target_count, 0))
-
-
-def _facts(split: Split, log: Summary, test_log: Summary | None, notes: list[str]) -> DataFacts:
-    return DataFacts(log, test_log, split.train.target_count, split.validation.target_count, notes)
+def _test_part(config: Config, events: TaskLog, test_log: Log | None) -> tuple[HasSessions | None, Summary | None]:
+    if test_log is None:
+        return None, None
+    test, summary = events.test_part(test_log)
+    if not test.as_sessions().has_next_click().any():
+        raise InputError(f"{config.data.test_events}: no session has two clicks, so there is nothing to test on.")
+    return test, summary
 
 
 def _check_writable(output: Path) -> None:

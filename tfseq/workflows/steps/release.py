@@ -4,8 +4,7 @@ import json
 from dataclasses import asdict
 
 from tfseq.config import Config
-from tfseq.data.news import News
-from tfseq.data.sessions import Sessions
+from tfseq.data.log import HasSessions
 from tfseq.evaluation.protocols import measure
 from tfseq.export import blocking, saved_model
 from tfseq.support.progress import Stopwatch
@@ -40,14 +39,17 @@ def conclude(
     outcome: Outcome,
     config: Config,
     candidate: Candidate,
-    test: Sessions | News | None,
+    test: HasSessions | None,
     stopwatch: Stopwatch | None = None,
 ) -> Outcome:
     """Adds the training's record and the served model's test figures, writes the report, and ends the run."""
-    run, rest = Run(config.output), json.loads(candidate.record_file.read_text())
+    run = Run(config.output)
+    additions = json.loads(candidate.record_file.read_text())
     if outcome.version is not None and test is not None:
-        rest["test"] = measure({"model": saved_model.load(run.serving / str(outcome.version))}, test).evaluation()
-    outcome = Outcome(**dict(outcome) | rest | {"seconds": stopwatch.seconds() if stopwatch else {}})
+        served = saved_model.load(run.serving / str(outcome.version))
+        additions["test"] = measure({"model": served}, test).evaluation()
+    additions["seconds"] = stopwatch.seconds() if stopwatch else {}
+    outcome = Outcome(**dict(outcome) | additions)
     outcome.write(run)
     remove_checkpoints(run)
     return outcome

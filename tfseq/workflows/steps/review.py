@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from tfseq.config import Config
-from tfseq.data.news import News
-from tfseq.data.sessions import Sessions
+from tfseq.data.log import HasSessions
 from tfseq.evaluation import gate
 from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.protocols import measure
@@ -29,14 +28,14 @@ class Review:
     lift_allowance: float = 0.0  # see `gate.lift_allowance`
 
 
-def live_ranker(run: Run, sessions: Sessions | News) -> Ranker:
+def live_ranker(run: Run, events: HasSessions) -> Ranker:
     """The live model at its best: free of the block list, and knowing the newest articles."""
     if not run.keras_file(str(run.live())).is_file():
         return saved_model.load(find_model(run.serving))
-    return load_kept(run).informed_of(sessions).ranker()
+    return load_kept(run).informed_of(events).ranker()
 
 
-def review_of(candidate: Candidate, validation: Sessions | News, config: Config, plan: Plan) -> tuple[Review, Ranks]:
+def review_of(candidate: Candidate, validation: HasSessions, config: Config, plan: Plan) -> tuple[Review, Ranks]:
     """Measures the judged export beside the live model, and checks that the final one is sound and no worse."""
     rankers = {"model": saved_model.load(candidate.judged)}
     if plan.rival == "live":

@@ -7,6 +7,7 @@ from tfseq.workflows.report.outcome import Outcome
 from tfseq.workflows.steps.prepare import Prepared
 from tfseq.workflows.store import privacy, set_aside
 from tfseq.workflows.store.layout import Run
+from tfseq.workflows.tasks import task_of
 
 
 def screen(config: Config, prepared: Prepared) -> None:
@@ -17,8 +18,8 @@ def screen(config: Config, prepared: Prepared) -> None:
         privacy.remove_reader_keys(run)
         if not config.gate.accept_events:
             set_aside.write_spans(run, suspects.spans + suspects.absent)
-        has_forgotten = prepared.reads is not None and privacy.forget_removed_readers(run, prepared.reads)
-        is_personal = config.model.reads_news or "user" in prepared.facts.log.columns
+        has_forgotten = prepared.whole_log is not None and privacy.forget_removed_readers(run, prepared.whole_log)
+        is_personal = task_of(config).stores_histories or "user" in prepared.facts.log.columns
         if has_forgotten or (plan.trains and is_personal):
             privacy.remove_pipeline_histories(run)
     if plan.action == "refuse":

@@ -152,7 +152,7 @@ def _alone(lock_file: Path, folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def opened(config: Config, to_train: bool = False) -> Iterator[Config]:
+def with_local_output(config: Config, to_train: bool = False) -> Iterator[Config]:
     """The config with a local output folder: for a remote one, a copy whose changes go back at the end."""
     if not isinstance(url := config.output, remote.Url):
         yield config

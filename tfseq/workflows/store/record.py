@@ -1,7 +1,7 @@
 """What a version's manifest records of the log and the settings that it was trained with. No TensorFlow."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 import pydantic
@@ -14,6 +14,7 @@ from tfseq.recipes import MODEL_SETTINGS
 from tfseq.screening.signs import Sign
 from tfseq.support.settings import Settings
 
+SomeSettings = TypeVar("SomeSettings", bound=Settings)
 # Paths have no bearing on a model: a run folder may move.
 _PATHS_AND_ENGINE = {"events", "test_events", "articles", "vectors", "engine"}
 _SLICE_SETTINGS = {"validation_share", "max_validation_clicks"}
@@ -23,7 +24,7 @@ _MOST_LATE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Learnt:
+class LearntLog:
     """A log, and how a run used it. Times are in microseconds."""
 
     digest: str
@@ -70,29 +71,29 @@ class Bearing(NamedTuple):
     @classmethod
     def of(cls, config: dict[str, Any]) -> Self:
         """From a config as JSON. A setting that is newer than it has its default."""
-        stored_model, stored_data = config.get("model", {}), config.get("data", {"events": ""})
+        stored_model = config.get("model", {})
         model = _with_defaults(MODEL_SETTINGS[stored_model.get("type", "gru4rec")], stored_model)
-        data = _with_defaults(DataSettings, stored_data)
-        gate = _with_defaults(GateSettings, config.get("gate", {}))
+        data = _with_defaults(DataSettings, config.get("data", {"events": ""})).model_dump(mode="json")
+        gate = _with_defaults(GateSettings, config.get("gate", {})).model_dump(mode="json")
         return cls(
-            task=(stored_model.get("type"), model["recipe"] == "original", data["protocol"]),
-            model=model | {"has_vectors": data["vectors"] is not None},
+            task=(stored_model.get("type"), model.usual_protocol, data["protocol"]),
+            model=model.model_dump(mode="json") | {"has_vectors": data["vectors"] is not None},
             reading={name: data[name] for name in data.keys() - _PATHS_AND_ENGINE - _SLICE_SETTINGS},
             slicing={name: data[name] for name in _SLICE_SETTINGS},
             verdict={name: gate[name] for name in _VERDICT_SETTINGS},
         )
 
 
-def _with_defaults(kind: type[Settings], stored: dict[str, Any]) -> dict[str, Any]:
+def _with_defaults(kind: type[SomeSettings], stored: dict[str, Any]) -> SomeSettings:
     known = {name: value for name, value in stored.items() if name in kind.model_fields}
-    return kind.model_validate(known).model_dump(mode="json")
+    return kind.model_validate(known)
 
 
 @dataclass(frozen=True)
 class Record:
     """Of a version that a run trained, or of a copy of one."""
 
-    learnt: Learnt
+    learnt: LearntLog
     settings: Bearing
     figure: Recorded | None  # its validation MRR, if that was measured on enough cases to mean something
 
@@ -114,4 +115,4 @@ def bearing_of(config: Config) -> Bearing:
     return Bearing.of(config.model_dump(mode="json"))
 
 
-_LEARNT = pydantic.TypeAdapter(Learnt)
+_LEARNT = pydantic.TypeAdapter(LearntLog)

@@ -23,7 +23,7 @@ from tfseq.screening.trail import Trail
 from tfseq.support.atomic import atomically
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.store.live import Live
-from tfseq.workflows.store.record import Learnt, bearing_of
+from tfseq.workflows.store.record import LearntLog, bearing_of
 
 _FORMAT_VERSION = 2
 # Format 1 lists single events. A longer pause between two of them ends a span.
@@ -64,25 +64,25 @@ def _spans_of(times: np.ndarray) -> list[Span]:
     return [Span(int(run[0]), int(run[-1])) for run in runs if len(run)]
 
 
-def suspects_in(config: Config, log: Log, article_ids: pa.Array | None, live: Live | None) -> Suspects:
+def suspects_in(config: Config, log: Log, required_ids: pa.Array | None, live: Live | None) -> Suspects:
     """Among the events that the live model has not learnt from. Without a live model nothing is suspect."""
-    if live is None or config.gate.accept_events or log.summary.time_kind == "order within a session":
+    if live is None or config.gate.accept_events or not log.has_global_time:
         return Suspects()
-    stored, after, late_days = read_spans(live.run), int(log.times.max()), []
-    if live.record:
-        after = _judged_until(live.record.learnt, log)
+    stored = read_spans(live.run)
+    after = _judged_until(live.record.learnt, log) if live.record else int(log.times.max())
+    late_days = []
     if _reads_as_live(config, live) and live.record:
         late_days = live.record.learnt.grown_days(log.times[~is_within(stored, log.times)])
 
     sessions = log.all_sessions
-    site = site_of(config, sessions, article_ids, live)
-    spans = suspect_spans(Trail.of(sessions, log.times), sessions.ids, after, stored, site, late_days)
+    site = site_of(config, sessions, required_ids, live)
+    spans = suspect_spans(Trail.of(sessions), sessions.ids, after, stored, site, late_days)
     fresh = [span for span in spans if not any(_reports(earlier, span) for earlier in stored)]
     absent = [span for span in stored if span.first > log.times.min() and not is_within([span], log.times).any()]
     return Suspects(spans, fresh, absent)
 
 
-def _judged_until(learnt: Learnt, log: Log) -> int:
+def _judged_until(learnt: LearntLog, log: Log) -> int:
     """A record of format 2 may end with a stray, and then does not tell which days have come since."""
     first, last = int(log.times.min()), int(log.times.max())
     if learnt.days or learnt.last_time <= last:
@@ -96,18 +96,18 @@ def _reports(stored: Span, span: Span) -> bool:
     return is_inside and (not stored.reason or stored.fingerprint == span.fingerprint)
 
 
-def usual_of(config: Config, log: Log, article_ids: pa.Array | None, live: Live | None) -> Signs:
+def usual_of(config: Config, log: Log, required_ids: pa.Array | None, live: Live | None) -> Signs:
     """For the record, so that a later log of one day has something to be compared with."""
     sessions = log.all_sessions
-    return usual_signs(Trail.of(sessions, log.times), site_of(config, sessions, article_ids, live))
+    return usual_signs(Trail.of(sessions), site_of(config, sessions, required_ids, live))
 
 
-def site_of(config: Config, sessions: Sessions, article_ids: pa.Array | None, live: Live | None) -> Site:
+def site_of(config: Config, sessions: Sessions, required_ids: pa.Array | None, live: Live | None) -> Site:
     is_live, recorded = np.zeros(len(sessions.ids), bool), {}
     if live and live.record and _reads_as_live(config, live):
         is_live = indices_in(live.item_ids, sessions.ids) != UNKNOWN
         recorded = live.record.learnt.usual
-    is_catalogued = None if article_ids is None else indices_in(article_ids, sessions.ids) != UNKNOWN
+    is_catalogued = None if required_ids is None else indices_in(required_ids, sessions.ids) != UNKNOWN
     return Site(is_live, is_catalogued, recorded, config.gate.suspect_share)
 
 
