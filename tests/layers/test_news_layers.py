@@ -77,7 +77,9 @@ def test_an_articles_vector_is_the_sum_of_its_subwords_at_length_one():
     undated = np.full(4, np.inf)
     articles = Catalogue(pa.array(list("abcd")), TEXTS, pa.array([""] * 4), undated, undated)
     encoder, _ = ArticleEncoder.learn(articles, "subwords", vector_size=4)
-    sums = np.array([encoder.embeddings.numpy()[row].sum(axis=0) for row in encoder.subwords.tokens(TEXTS[:3]).to_list()])
+    sums = np.array(
+        [encoder.embeddings.numpy()[row].sum(axis=0) for row in encoder.subwords.tokens(TEXTS[:3]).to_list()]
+    )
     vectors = rebuilt(encoder)(encoder.content(articles)).numpy()
     np.testing.assert_allclose(vectors[:3], sums / np.linalg.norm(sums, axis=1, keepdims=True), atol=1e-5)
     assert not vectors[3].any()

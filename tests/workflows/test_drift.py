@@ -28,5 +28,7 @@ def test_each_change_is_named_and_no_other(tmp_path, name):
     CHANGES[name](LOG[~IS_OLD]).to_csv(tmp_path / "2.csv", index=False)
     log = read_log(tmp_path)
     recorded = json.loads(json.dumps(drift.profile_of(old, has_lasting_items=True)))
-    found = drift.anomalies(recorded, log.where(log.times > old.times.max(), "too_few_to_judge"), has_lasting_items=True)
+    found = drift.anomalies(
+        recorded, log.where(log.times > old.times.max(), "too_few_to_judge"), has_lasting_items=True
+    )
     assert [anomaly[: len(name)] for anomaly in found] == [name] * bool(name)

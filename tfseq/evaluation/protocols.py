@@ -1,7 +1,6 @@
 """Measures models under the protocol that suits the data. The data decides, as `Recommender.evaluate` has no config."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from tfseq.data.log import HasSessions
 from tfseq.data.news import News

@@ -8,13 +8,9 @@ import pyarrow as pa
 import pydantic
 import tensorflow as tf
 
-from tfseq.config import Config
-from tfseq.data.news import News
-from tfseq.data.reading.news import load_catalogue
 from tfseq.data.sessions import Sessions
 from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks
-from tfseq.workflows.steps.inputs import news_settings
 from tfseq.workflows.steps.plan import Plan
 
 TRAIN, VALIDATION, TEST = "train", "eval", "test"
@@ -50,7 +46,9 @@ def _serialize(sessions: Sessions, is_train: bool, first_place: int) -> Iterator
     predictions = features[PREDICTIONS].int64_list.value
     place = features[PLACE].int64_list.value
     lists = sessions.to_lists().cast(pa.large_list(pa.binary())).to_pylist()
-    times = None if sessions.times is None else pa.LargeListArray.from_arrays(sessions.offsets, sessions.times).to_pylist()
+    times = (
+        None if sessions.times is None else pa.LargeListArray.from_arrays(sessions.offsets, sessions.times).to_pylist()
+    )
     for row, (ids, given) in enumerate(zip(lists, sessions.context.tolist(), strict=True)):
         items[:] = ids
         predictions[:] = [len(ids) - given]

@@ -104,7 +104,9 @@ def _study(config: Config, name: str) -> optuna.Study:
         pruner=optuna.pruners.MedianPruner(_TRIALS_BEFORE_PRUNING),
     )
     # With one seed, a resumed search would draw its first trials again.
-    study.sampler = optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=(config.model.seed or 0) + len(study.trials))
+    study.sampler = optuna.samplers.TPESampler(
+        n_startup_trials=_RANDOM_TRIALS, seed=(config.model.seed or 0) + len(study.trials)
+    )
     return study
 
 

@@ -62,7 +62,9 @@ class RARE(Model):
             chosen.check_articles(news.articles.has_text(), news.articles.vector_size)
             chosen = chosen.for_vectors(news.articles.vector_size)
             arguments = chosen.encoder_arguments()
-            self.article_encoder, articles = ArticleEncoder.learn(news.articles, seed=seeds.getrandbits(30), **arguments)
+            self.article_encoder, articles = ArticleEncoder.learn(
+                news.articles, seed=seeds.getrandbits(30), **arguments
+            )
             self._store = NewsStore(news.with_articles(articles).all_as_targets(), self.article_encoder)
         elif encoder:
             self.article_encoder = ArticleEncoder(**chosen.encoder_arguments(), **encoder, seed=chosen.seed or 0)
@@ -188,7 +190,9 @@ class RARE(Model):
         # Before the validation batches, because the head adapts to the first ones that it sees.
         stage = schedule.whole_stage(self, x, epochs or self.settings.epochs)
         if validation is not None:
-            stage = stage._replace(validation_data=self.batches(validation) if isinstance(validation, News) else validation)
+            stage = stage._replace(
+                validation_data=self.batches(validation) if isinstance(validation, News) else validation
+            )
         fit = CallersFit(self, **kwargs)
         fit(stage)
         return fit.history

@@ -56,7 +56,9 @@ class Network(ABC):
     def article_vectors(self, articles: tf.Tensor) -> tf.Tensor: ...
 
     @abstractmethod
-    def logits(self, reader: Reader, vectors: tf.Tensor, towers: tf.Tensor, counters: tf.Tensor | None) -> tf.Tensor: ...
+    def logits(
+        self, reader: Reader, vectors: tf.Tensor, towers: tf.Tensor, counters: tf.Tensor | None
+    ) -> tf.Tensor: ...
 
     @abstractmethod
     def chances(self, logits: tf.Tensor) -> tf.Tensor:

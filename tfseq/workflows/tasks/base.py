@@ -54,7 +54,7 @@ class Task(ABC, Generic[Part]):
     joins_visits: ClassVar[bool]
     # Whether its models store people's histories, which must go when those leave the log.
     stores_histories: ClassVar[bool]
-    # Whether items stay in demand for weeks. If so, a shift among the top ones is drift, and a long silence retires one.
+    # Whether items stay in demand for weeks. If so, a shift among the top ones is drift, and silence retires one.
     has_lasting_items: ClassVar[bool]
     # Whether a refresh can give a trained model new items and events, through `take_in`.
     has_intake: ClassVar[bool] = False

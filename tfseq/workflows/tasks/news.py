@@ -58,7 +58,9 @@ class NewsLog(TaskLog[News]):
         test = self.news.continued(later)
         is_same_reader = np.diff(test.reads.owners) == 0
         if test.has_clock and (np.diff(test.clock.seconds)[is_same_reader] < 0).any():
-            raise InputError(f"{test_log.summary.source}: some reads come before the same reader's last in data.events.")
+            raise InputError(
+                f"{test_log.summary.source}: some reads come before the same reader's last in data.events."
+            )
         test.check_judgeable()
         return test, replace(test_log.summary, dropped=later.dropped_from(test_log))
 
