@@ -156,4 +156,4 @@ def test_a_refresh_keeps_what_its_files_leave_out(site, tmp_path):
 def test_a_refresh_with_articles_whose_text_was_not_found_is_refused(rare):
     unnamed, _ = load_articles(pd.DataFrame({"id": ["new"], "标题": "央行"}), NewsSettings())
     with pytest.raises(InputError, match="title or text"):
-        take_in(rare, Newest(unnamed, None, None, {}))
+        task_of(CONFIG).take_in(rare, Newest(unnamed, None, None, {}))

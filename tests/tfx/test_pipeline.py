@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -55,6 +56,24 @@ def test_the_models_use_transforms_vocabularies_and_only_the_pushed_one_knows_th
     assert metrics["validation"]["unseen_targets"] > 0
 
 
+def plain_ranks(run):
+    """Of each validation click, from asking the judged export as a caller would. A tie counts against the click."""
+    from tfseq.tfx.examples import read_sessions
+
+    sessions = read_sessions([f"{run}/pipeline/ExampleGen/examples/*/Split-eval/*"])
+    cases = [
+        (clicks[:place], clicks[place])
+        for clicks, context in zip(sessions.to_lists().to_pylist(), sessions.context, strict=True)
+        for place in range(context, len(clicks))
+    ]
+    answers = Recommender.load(run / "models/1/judged").recommend_many([history for history, _ in cases], k=21)
+    ranks = np.full(len(cases), np.inf)
+    for row, ((_, target), answer) in enumerate(zip(cases, answers, strict=True)):
+        if target in answer.items:
+            ranks[row] = np.sum(np.array(answer.scores) >= answer.scores[answer.items.index(target)])
+    return ranks
+
+
 def test_evaluator_measured_the_judged_model_click_by_click(piped):
     from tensorflow_model_analysis.proto import metrics_for_slice_pb2
 
@@ -64,9 +83,38 @@ def test_evaluator_measured_the_judged_model_click_by_click(piped):
         entry.key.output_name: entry.value.double_value.value
         for entry in metrics_for_slice_pb2.MetricsForSlice.FromString(record.numpy()).metric_keys_and_values
     }
-    ours, popularity = (metrics["validation"]["figures"][name] for name in ("model", "popularity"))
-    expected = {name: ours[name] for name in ("recall", "mrr", "ndcg")} | {"lift": ours["mrr"] - popularity["mrr"]}
+    ranks = plain_ranks(run)
+    is_hit = ranks <= 20
+    mrr = np.mean(is_hit / ranks)
+    lift = mrr - metrics["validation"]["figures"]["popularity"]["mrr"]
+    expected = {"recall": is_hit.mean(), "mrr": mrr, "ndcg": np.mean(is_hit / np.log2(1 + ranks)), "lift": lift}
     assert measured == pytest.approx(expected, abs=1e-6)
+
+
+def test_example_validator_finds_a_feature_that_the_validation_slice_has_lost(piped, tmp_path):
+    from tensorflow_data_validation import load_stats_binary
+    from tfx.components.example_validator.executor import Executor
+    from tfx.types import standard_artifacts
+
+    from tfseq.tfx.components import schema_anomalies
+
+    pipeline = piped[1] / "pipeline"
+    statistics = standard_artifacts.ExampleStatistics()
+    statistics.uri = str(shutil.copytree(next(pipeline.glob("StatisticsGen/statistics/*")), tmp_path / "statistics"))
+    statistics.split_names = '["train", "eval"]'
+    file = tmp_path / "statistics/Split-eval/FeatureStats.pb"
+    counted = load_stats_binary(str(file))
+    features = counted.datasets[0].features
+    features.remove(next(feature for feature in features if feature.path.step == ["times"]))
+    file.write_bytes(counted.SerializeToString())
+    schema = standard_artifacts.Schema()
+    schema.uri = str(next(pipeline.glob("SchemaGen/schema/*")))
+    anomalies = standard_artifacts.ExampleAnomalies()
+    anomalies.uri = str(tmp_path / "anomalies")
+
+    Executor().Do({"statistics": [statistics], "schema": [schema]}, {"anomalies": [anomalies]}, {})
+    [found] = schema_anomalies(anomalies.uri)
+    assert found.startswith("schema, times of the eval examples: ")
 
 
 def test_train_gives_the_same_model_without_tfx(piped, project):

@@ -11,15 +11,14 @@ import signal
 import sys
 from pathlib import Path
 
+from tests.workflows.transitions import registered
 from tfseq import cli
 from tfseq.config import load_config
 from tfseq.export import saved_model, servability
 from tfseq.training import checkpoint
 from tfseq.workflows import train  # noqa: F401 (imported once for all runs)
 from tfseq.workflows.report import outcome
-from tfseq.workflows.steps import (
-    prepare,
-)
+from tfseq.workflows.steps import prepare
 from tfseq.workflows.store import models
 
 # The call before which the fault strikes.
@@ -32,6 +31,8 @@ STAGES = {
     "publishing": (models, "copy_folder", 2),
     "report": (outcome.Outcome, "write", 1),
 }
+registration = registered()
+registration.__enter__()
 config = Path(sys.argv[1])
 output = load_config(config).output
 ballast = output.parent / "ballast"

@@ -23,9 +23,9 @@ from tfseq.workflows.steps.prepare import prepare
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.train import train
 
-# Without its head, which takes most of the time to compile. tests/stored continues a model that has one.
+# tests/stored has a warm start of each real model.
 SHOP = """
-model: {units: 12, batch_size: 16, n_sample: 32, gradient_steps: 1, epochs: 4, rerank: false}
+model: {type: transitions}
 data: {events: days}
 output: run
 """
@@ -76,7 +76,7 @@ def days():
 
 
 @pytest.fixture(scope="module")
-def live(tmp_path_factory, days):
+def live(tmp_path_factory, days, transitions):
     return start(tmp_path_factory.mktemp("daily"), SHOP, days[0])
 
 
@@ -199,7 +199,7 @@ FOUND = {
     "other_ids": (lambda old, new: [SPOILERS["changed ids"](pd.concat([old, new]))], []),
     "other_reading": (lambda old, _: [old], ["data.event_types=view"]),
     "new_events": (lambda old, new: [old[2000:], new], []),
-    "new_events_other_model": (lambda old, new: [old, new], ["model.units=9"]),
+    "new_events_other_model": (lambda old, new: [old, new], ["model.epochs=2"]),
     "other_settings": (lambda old, _: [old], ["gate.min_lift=0.01"]),
     "cut_short": (lambda old, _: [old[:4000]], []),
     "lost_half": (lambda old, _: [old[old.session_id % 3 == old.session_id.iloc[-1] % 3]], []),
@@ -230,7 +230,7 @@ def test_a_folder_whose_record_ends_with_a_wrong_clock_recovers(folder, days, fi
 
 def test_a_setting_that_is_newer_than_the_live_model_costs_no_warm_start(folder, days):
     manifest = read_manifest(served := folder / "run/serving/1")
-    for section, name in (("model", "row_wise"), ("data", "missing_ids"), ("gate", "max_drop")):
+    for section, name in (("model", "max_clicks"), ("data", "missing_ids"), ("gate", "max_drop")):
         del manifest["config"][section][name]
     write_manifest(served, manifest)
     assert plan(folder).case == "nothing_new"
@@ -253,7 +253,7 @@ def test_a_log_whose_past_has_changed_for_the_worse_is_refused(folder, days, spo
 
 
 def test_a_setting_that_beats_popularity_but_not_the_recorded_figure_is_refused(folder):
-    outcome = run(folder, "model.units=2", "model.epochs=1", "gate.min_lift=-1")
+    outcome = run(folder, "model.max_clicks=100", "gate.min_lift=-1")
     [objection] = outcome.objections
     assert "recorded for the live model" in objection
 
