@@ -32,7 +32,8 @@ def measure(train: tfseq.Sessions, test: tfseq.Sessions, settings: dict, with_gr
 
 
 def headline(evaluation: Evaluation, name: str = "model") -> dict[str, float]:
-    figures, new = evaluation.figures[name], evaluation.slices[NEW_ITEMS].figures[name]
+    figures = evaluation.figures[name]
+    new = evaluation.slices[NEW_ITEMS].figures[name]
     return {key: figures[key] for key in ("recall", "mrr", "coverage")} | {
         f"new_{k}": new[k] for k in ("recall", "mrr")
     }

@@ -18,26 +18,33 @@ sys.path.insert(0, checkout)
 import evaluation  # noqa: E402
 import gru4rec_pytorch  # noqa: E402
 
-MEASURED_EPOCHS, CUTOFF = (1, 2, 3, 5, 10), 20
+MEASURED_EPOCHS = (1, 2, 3, 5, 10)
+CUTOFF = 20
 train, test = (pd.read_csv(f"{folder}/{part}.tsv.gz", sep="\t") for part in ("train", "test"))
 # Its logQ table fails to build unless some item has the id 0.
 train, test = (part.assign(ItemId=part.ItemId - train.ItemId.min()) for part in (train, test))
-gru, epoch_seconds = gru4rec_pytorch.GRU4Rec(device=torch.device("cpu")), []
+gru = gru4rec_pytorch.GRU4Rec(device=torch.device("cpu"))
+epoch_seconds = []
 
 
 @torch.no_grad()
 def figures() -> dict[str, float]:
     """By tfseq's rules: unknown clicks are skipped, unknown targets are misses, and ties count against the model."""
-    model, indices = gru.model, gru.data_iterator.itemidmap
+    model = gru.model
+    indices = gru.data_iterator.itemidmap
     items = test.assign(index=test.ItemId.map(indices).fillna(-1).astype(int)).sort_values("Time", kind="stable")
     sessions = sorted(items.groupby("SessionId")["index"].agg(list), key=len, reverse=True)
-    ranks, new_ranks, shown = [], [], torch.zeros(len(indices), dtype=torch.bool)
+    ranks = []
+    new_ranks = []
+    shown = torch.zeros(len(indices), dtype=torch.bool)
     for first in range(0, len(sessions), 256):
         lanes = sessions[first : first + 256]
         states = torch.zeros(len(lanes), gru.layers[0])
         for step in range(1, len(lanes[0])):
             clicks = torch.tensor([lane[: step + 1] for lane in lanes if len(lane) > step])
-            states, history, targets = states[: len(clicks)], clicks[:, :-1], clicks[:, -1:]
+            states = states[: len(clicks)]
+            history = clicks[:, :-1]
+            targets = clicks[:, -1:]
             moved = model.hidden_step(model.Wy(history[:, -1].clamp(min=0)), [states])
             states = torch.where(history[:, -1:] >= 0, moved, states)
             if step < int(context):
@@ -58,7 +65,8 @@ def figures() -> dict[str, float]:
 
 
 def on_line(line: str) -> None:
-    if seconds := re.match(r"Epoch.*\(([\d.]+)s\)", line):
+    seconds = re.match(r"Epoch.*\(([\d.]+)s\)", line)
+    if seconds:
         epoch_seconds.append(float(seconds[1]))
         if len(epoch_seconds) in MEASURED_EPOCHS:
             print(json.dumps({"epoch": len(epoch_seconds), "seconds": sum(epoch_seconds), **figures()}), flush=True)

@@ -34,7 +34,8 @@ def ours(train: tfseq.Sessions, test: tfseq.Sessions, epochs: int, **settings) -
     with tempfile.TemporaryDirectory() as folder:
         tfseq.export_model(model, folder)
         served = tfseq.Recommender.load(folder)
-        figures, started = headline(served.evaluate(test)), time.perf_counter()
+        figures = headline(served.evaluate(test))
+        started = time.perf_counter()
         protocols.measure({"model": served.ranker}, test)
     return {"epoch": epochs, "seconds": seconds, **figures}, time.perf_counter() - started
 

@@ -66,7 +66,8 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="a new folder in which the run is kept")
     arguments = parser.parse_args()
     owner = "user_id" if arguments.model == "rare" else "session_id"
-    days, wrong_days = days_of(arguments.globo, arguments.nth_user, owner), []
+    days = days_of(arguments.globo, arguments.nth_user, owner)
+    wrong_days = []
     with tempfile.TemporaryDirectory() as scratch:
         write_project(arguments.globo, folder := arguments.folder or Path(scratch), arguments.model)
         for number, day in enumerate(days, 1):

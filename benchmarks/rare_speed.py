@@ -23,15 +23,16 @@ from tfseq.layers.recurrent import keras2_hard_sigmoid
 from tfseq.models.rare.negatives import trainable_reads
 from tfseq.recipes.rare import RARESettings
 
-READS, ROUNDS, CANDIDATES, READERS = 20_000, 3, 101, 256
+READS = 20_000
+ROUNDS = 3
+CANDIDATES = 101
+READERS = 256
 PAIRS_PER_ROUND = 15_000
 
 
 def pair_model(settings: RARESettings) -> keras.Model:
-    history, candidate = (
-        keras.Input((settings.history_length, settings.article_width)),
-        keras.Input((settings.article_width,)),
-    )
+    history = keras.Input((settings.history_length, settings.article_width))
+    candidate = keras.Input((settings.article_width,))
     kind = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU}[settings.cell]
     specific, generic = (
         kind(settings.units, recurrent_activation=keras2_hard_sigmoid, return_sequences=whole)(history)
@@ -53,7 +54,8 @@ def compare(title: str, unit: str, ours: tuple[Callable, float], theirs: tuple[C
             started = time.perf_counter()
             run()
             rates.append(amount / (time.perf_counter() - started))
-    own, other = rates[2::2], rates[3::2]
+    own = rates[2::2]
+    other = rates[3::2]
     ratios = ", ".join(f"{a / b:.1f}" for a, b in zip(own, other, strict=True))
     print(
         f"{title}: {statistics.median(own):,.0f} against {statistics.median(other):,.0f} {unit}; ratios {ratios}",
@@ -63,8 +65,11 @@ def compare(title: str, unit: str, ours: tuple[Callable, float], theirs: tuple[C
 
 def measure(news: News, recipe: str) -> None:
     model = tfseq.RARE(news, recipe=recipe, max_reads=READS, seed=0)
-    settings, random, reads = model.settings, np.random.default_rng(0), trainable_reads(news, READS)
-    baseline, encoder = pair_model(settings), model.article_encoder
+    settings = model.settings
+    random = np.random.default_rng(0)
+    reads = trainable_reads(news, READS)
+    baseline = pair_model(settings)
+    encoder = model.article_encoder
     vectors = np.r_[
         encoder.encode(encoder.content(model.news.articles)), np.zeros((1, settings.article_width), np.float32)
     ]
@@ -74,7 +79,8 @@ def measure(news: News, recipe: str) -> None:
         histories = news.histories(reads, news.reads.positions[reads], settings.history_length)[0]
         return [vectors[np.repeat(histories, count, axis=0)], vectors[candidates.ravel()]], candidates
 
-    per_read, batches = 1 + settings.negatives, model.batches(news)
+    per_read = 1 + settings.negatives
+    batches = model.batches(news)
     pairs, candidates = as_pairs(reads[: PAIRS_PER_ROUND // per_read], per_read)
     labels = (np.arange(candidates.size) % per_read == 0).astype(np.float32)
     compare(
@@ -87,7 +93,8 @@ def measure(news: News, recipe: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         tfseq.export_model(model, folder)
         recommend = tfseq.Recommender.load(folder).ranker.signatures["recommend"]
-    asked, ids = random.choice(reads, READERS), np.array(news.ids.to_pylist(), object)
+    asked = random.choice(reads, READERS)
+    ids = np.array(news.ids.to_pylist(), object)
     pairs, candidates = as_pairs(asked, CANDIDATES)
     histories = [
         ids[news.reads.items[read - min(news.reads.positions[read], settings.max_history) : read]] for read in asked

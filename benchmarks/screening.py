@@ -80,7 +80,9 @@ def main() -> None:
     columns = ["after a gap", *changes]
     print(f"| Log | Events a run | {' | '.join(columns)} |\n|{'---|' * (2 + len(columns))}")
     for source in (source for source in sources(arguments.data) if arguments.only in source.name):
-        events, counts, sizes = source.events, dict.fromkeys(columns, 0), []
+        events = source.events
+        counts = dict.fromkeys(columns, 0)
+        sizes = []
         for cut in np.linspace(
             max(events.time.quantile(0.35), events.time.min() + 4 * source.step),
             events.time.quantile(0.99) - source.step,

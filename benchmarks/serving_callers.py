@@ -21,7 +21,8 @@ _LONGEST_SWAP_SECONDS = 120
 async def through_swaps(server: Server, serving: Path, histories: list[list[str]], callers: int) -> None:
     answers: collections.Counter[int] = collections.Counter()  # by version
     failures: collections.Counter[str] = collections.Counter()  # by gRPC code
-    asked, is_done = itertools.cycle(histories), asyncio.Event()
+    asked = itertools.cycle(histories)
+    is_done = asyncio.Event()
 
     async def keep_calling() -> None:
         async with AsyncClient(server.address, retries=0) as client:

@@ -42,7 +42,8 @@ def report(server: Server, title: str, request: bytes) -> None:
         Client(server.address, retries=0, timeout=60) as client,
     ):
         client.recommend([])
-        waits, memory = [], [server.megabytes()]
+        waits = []
+        memory = [server.megabytes()]
         sent = time.perf_counter()
         heavy = channel.unary_unary(wire.PREDICT).future(request, timeout=60)
         while not waits or not heavy.done():

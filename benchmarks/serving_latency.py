@@ -35,10 +35,12 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds the sets")
     parser.add_argument("--pytorch", nargs=2, type=Path, metavar=("PYTHON", "CHECKOUT"), required=True)
     arguments = parser.parse_args()
-    histories, (python, checkout) = real_histories(arguments.data), arguments.pytorch
+    histories = real_histories(arguments.data)
+    python, checkout = arguments.pytorch
     with tempfile.TemporaryDirectory() as folder:
         export_diginetica(arguments.data, Path(folder))
-        model, items = SessionModel(Path(folder)), read_manifest(Path(folder))["items"]
+        model = SessionModel(Path(folder))
+        items = read_manifest(Path(folder))["items"]
 
     def peer(units: int, batches: list[list[list[str]]]) -> float:
         task = json.dumps([items, units, [list(map(len, batch)) for batch in batches]])
@@ -52,7 +54,8 @@ def main() -> None:
             rounds = [(seconds_a_call(model, "serving_default", requests), peer(units, batches)) for _ in range(ROUNDS)]
             report(f"Batches of {size}: ours, and the official model of {units} units", rounds)
 
-    clicks, steps = [history[0] for history in histories[:200]], []
+    clicks = [history[0] for history in histories[:200]]
+    steps = []
     request = {"state": [""], "exclude": [""], "candidates": [""], "k": [20]}
     for click in clicks:
         steps.append(request := request | {"clicks": [click]})

@@ -33,7 +33,9 @@ LIMIT_MS = 7
 def offer(address: str, requests: list[bytes], rate: float, seconds: float) -> tuple[np.ndarray, collections.Counter]:
     """Each request's milliseconds, and how many ended in each status code."""
     gaps = np.random.default_rng().exponential(1 / rate, int(rate * seconds))
-    waits, replies, answered = [], collections.Counter(), threading.Semaphore(0)
+    waits = []
+    replies = collections.Counter()
+    answered = threading.Semaphore(0)
 
     def record(due: float, call: grpc.Future) -> None:
         waits.append(1000 * (time.perf_counter() - due))
@@ -44,7 +46,8 @@ def offer(address: str, requests: list[bytes], rate: float, seconds: float) -> t
         predict = channel.unary_unary(wire.PREDICT)
         predict(requests[0], timeout=30)
         for due, request in zip((time.perf_counter() + np.cumsum(gaps)).tolist(), itertools.cycle(requests)):
-            if (early := due - time.perf_counter()) > 0:
+            early = due - time.perf_counter()
+            if early > 0:
                 time.sleep(early)
             predict.future(request, timeout=10).add_done_callback(partial(record, due))
         for _ in gaps:
@@ -60,7 +63,8 @@ def describe(waits: np.ndarray, replies: collections.Counter) -> str:
 def rates(servers: list[str], serving: Path, requests: list[bytes], seconds: float) -> None:
     with contextlib.ExitStack() as stack:
         addresses = {name: stack.enter_context(started(name, serving)).address for name in servers}
-        best, overloaded = dict.fromkeys(servers, 0), set()
+        best = dict.fromkeys(servers, 0)
+        overloaded = set()
         # In turns, each until it is far past the limit.
         for rate in (round(100 * 1.3**step, -1) for step in range(18)):
             for name in [name for name in servers if name not in overloaded]:

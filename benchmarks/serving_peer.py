@@ -17,7 +17,8 @@ model = GRU4RecModel(items, [units]).eval()
 
 
 def top_20(lengths: list[int]) -> None:
-    states, clicks = torch.zeros(len(lengths), units), torch.arange(len(lengths))
+    states = torch.zeros(len(lengths), units)
+    clicks = torch.arange(len(lengths))
     for remaining in range(max(lengths), 0, -1):
         under_way = sum(length >= remaining for length in lengths)
         states[:under_way] = model.hidden_step(model.Wy(clicks[:under_way]), [states[:under_way]])

@@ -30,7 +30,8 @@ def spell_out_booleans(constant: re.Match) -> str:
 
 
 def measure(path: str) -> None:
-    saved, device = dict(np.load(path)), jax.devices()[0]
+    saved = dict(np.load(path))
+    device = jax.devices()[0]
     program = donating(str(saved["program"]), saved["aliases"])
     # TensorFlow leaves one op of an older dialect. A conversion to the same type is also a copy.
     program = program.replace("mhlo.copy", "stablehlo.convert")

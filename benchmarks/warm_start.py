@@ -10,12 +10,14 @@ from tfseq.data.log import Split
 from tfseq.evaluation.protocols import measure
 from tfseq.training.fitting import Fit
 
-SLICES, SLICE_SHARE = 10, 0.03
+SLICES = 10
+SLICE_SHARE = 0.03
 
 
 def run(model: tfseq.GRU4Rec | None, sessions: tfseq.Sessions, new_clicks: int) -> tuple[tfseq.GRU4Rec, float]:
     """Trains as a run does, first the judged model and then the final one. Returns that, and the seconds."""
-    started, fit = time.perf_counter(), Fit()
+    started = time.perf_counter()
+    fit = Fit()
     split = Split(*sessions.divided(sessions.target_count // 10 if model is None else new_clicks // 4))
     if model is None:
         model = tfseq.GRU4Rec.learn({"seed": 0}, split.train, split.train.vocabulary, fit)
@@ -31,7 +33,8 @@ def main() -> None:
     parser.add_argument("set", choices=list(SETS))
     arguments = parser.parse_args()
     sessions = tfseq.read_log(arguments.data / arguments.set / "train.tsv.gz").sessions
-    size, model = int(SLICE_SHARE * sessions.target_count), None
+    size = int(SLICE_SHARE * sessions.target_count)
+    model = None
 
     def report(title: str, model: tfseq.GRU4Rec, seconds: float, following: tfseq.Sessions) -> None:
         figures = measure({"model": model.ranker()}, following).evaluation().figures["model"]

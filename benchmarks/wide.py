@@ -39,7 +39,8 @@ def peak_of(process: subprocess.Popen) -> float:
 
 
 def command(title: str, *words: object) -> None:
-    started, peak = time.perf_counter(), 0.0
+    started = time.perf_counter()
+    peak = 0.0
     with subprocess.Popen([sys.executable, "-m", "tfseq", *map(str, words)], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             peak = max(peak, peak_of(process))
@@ -89,8 +90,10 @@ def runs(data: Path, folder: Path) -> None:
 
 
 def batch(data: Path, folder: Path) -> None:
-    train, log = read_set(data, "diginetica")[0], tfseq.read_log(data / "diginetica/test.tsv.gz")
-    queries, items = tf.ones([128, 96]), tf.ones([96, len(train.vocabulary)])
+    train = read_set(data, "diginetica")[0]
+    log = tfseq.read_log(data / "diginetica/test.tsv.gz")
+    queries = tf.ones([128, 96])
+    items = tf.ones([96, len(train.vocabulary)])
 
     def answer_all(ranker: Ranker) -> None:
         list(recommend_for_all(ranker, [(log.names, log.all_sessions)], 20, False))
@@ -110,7 +113,8 @@ def scale(_: Path, folder: Path) -> None:
     """One epoch, so that the rest of the pipeline weighs more than it does by default."""
     for sessions in (200_000, 2_000_000, 6_400_000):
         csv.write_csv(log := shop_log(sessions, 43_000), folder / "log.csv")
-        title, output = f"pipeline, {len(log):,} events", folder / str(sessions)
+        title = f"pipeline, {len(log):,} events"
+        output = folder / str(sessions)
         del log
         settings = {"model": {"epochs": 1}, "data": {"events": "log.csv"}, "output": output.name}
         (folder / "config.yaml").write_text(json.dumps(settings))
@@ -119,7 +123,8 @@ def scale(_: Path, folder: Path) -> None:
 
 
 def million_items(_: Path, folder: Path) -> None:
-    random, rates = np.random.default_rng(0), {}
+    random = np.random.default_rng(0)
+    rates = {}
     for items in (43_000, 1_000_000):
         ids = pa.array(np.arange(items)).cast(pa.string())
         vocabulary = tfseq.Vocabulary(ids, np.ones(items))
@@ -156,7 +161,8 @@ def long_sessions(data: Path, _: Path) -> None:
     rankers = {"model": model.ranker()}
     measure(rankers, cut_into(5, 10))
     for length in (5, 5000):
-        training, tested = fit_rate(cut_into(length, 200_000), train.vocabulary), cut_into(length, 10_000)
+        training = fit_rate(cut_into(length, 200_000), train.vocabulary)
+        tested = cut_into(length, 10_000)
         ranking = tested.target_count / seconds_of(partial(measure, rankers, tested))
         print(f"Sessions of {length} clicks: training {training:,.0f} and evaluating {ranking:,.0f} a second")
 

@@ -33,7 +33,9 @@ def assert_ends_as(end, undisturbed):
 @pytest.fixture(scope="module")
 def config(tmp_path_factory, write_project):
     config = write_project(tmp_path_factory.mktemp("faults"))
-    config.write_text("model: {type: transitions}\ndata: {events: clicks.csv, test_events: test.parquet}\noutput: disk/run")
+    config.write_text(
+        "model: {type: transitions}\ndata: {events: clicks.csv, test_events: test.parquet}\noutput: disk/run"
+    )
     return config
 
 

@@ -89,5 +89,8 @@ class Transitions(Model):
 
 @contextlib.contextmanager
 def registered():
-    with mock.patch.dict(MODEL_SETTINGS, transitions=TransitionSettings), mock.patch.dict(MODELS, transitions=Transitions):
+    with (
+        mock.patch.dict(MODEL_SETTINGS, transitions=TransitionSettings),
+        mock.patch.dict(MODELS, transitions=Transitions),
+    ):
         yield

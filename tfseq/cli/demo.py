@@ -35,10 +35,8 @@ def demo(
     folder, tables, histories = DEMOS[model]()
     output = output or Path(folder)
     data = "".join(f"  {key}: {name}\n" for key, name in zip(("events", "articles"), tables, strict=False))
-    config_file, text = (
-        output / "config.yaml",
-        f"# Written by `tfseq demo`.\nmodel:\n  type: {model}\ndata:\n{data}output: run\n",
-    )
+    config_file = output / "config.yaml"
+    text = f"# Written by `tfseq demo`.\nmodel:\n  type: {model}\ndata:\n{data}output: run\n"
     if not (config_file.is_file() and config_file.read_bytes() == text.encode()):
         if output.exists() and (output.is_file() or any(output.iterdir())):
             raise InputError(f"{output}: this holds other files than this demo's. Choose another --output.")

@@ -29,7 +29,8 @@ def evaluate(
     from tfseq.workflows.store.layout import Run, with_local_output
 
     with with_local_output(load_config(config_file, overrides or [])) as config:
-        served, prepared = find_model(config.output), prepare(config)
+        served = find_model(config.output)
+        prepared = prepare(config)
         shown = read_impressions(impressions) if impressions else None
         with chatter_to(Run(config.output).log_file):
             from tfseq.workflows.evaluate import compare, compare_on_impressions

@@ -31,7 +31,8 @@ def refresh(
     stored = load_config(config_file, overrides or [])
     with with_local_output(stored) as config:
         find_model(config.output)
-        run, newest = Run(config.output), None
+        run = Run(config.output)
+        newest = None
         whole = read_ids(block_list, config.data, block_column) if block_list else None
         if articles or vectors or events or not (block or unblock or block_list):
             newest = load_newest(config, articles, vectors, events)

@@ -27,7 +27,8 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
         except UpToDateError as nothing_to_do:
             say(nothing_to_do)
             return
-    validation, run = "Validation: the newest clicks, before the model learnt from them", Run(config.output)
+    validation = "Validation: the newest clicks, before the model learnt from them"
+    run = Run(config.output)
     for title, evaluation in ((validation, outcome.validation), ("Test: the served model", outcome.test)):
         if evaluation:
             say(f"\n{title}\n{evaluation.text(with_slices=False)}")
@@ -43,21 +44,22 @@ def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "O
     from tfseq.workflows.store.prune import remove_leftovers
 
     run = Run(config.output)
-    if is_locked := run.run_lock.exists():
+    is_locked = run.run_lock.exists()
+    if is_locked:
         locks.enter_context(run.running())
     say(f"Reading {config.data.events}")
     # Before anything is written, so that bad input leaves earlier output as it was.
-    prepared = [prepare(config)]
+    prepared = [prepare(config)]  # In a list, so that whoever takes it out can free its memory.
     if not is_locked:
         locks.enter_context(run.running())
     remove_leftovers(run)
-    facts, plan = prepared[0].facts, prepared[0].plan
+    facts = prepared[0].facts
+    plan = prepared[0].plan
     say(f"Read {facts.log.events:,} events, {facts.log.sessions:,} sessions and {facts.log.items:,} items")
-    for line in (
-        *(f"Note: {note}" for note in facts.log.notes + facts.notes),
-        *(f"Anomaly: {each}" for each in plan.anomalies),
-    ):
-        say(line)
+    for note in facts.log.notes + facts.notes:
+        say(f"Note: {note}")
+    for anomaly in plan.anomalies:
+        say(f"Anomaly: {anomaly}")
     if facts.log.dropped:
         say(f"Dropped rows: {counted(facts.log.dropped)}")
     if not (plan.trains or plan.unreported):
@@ -67,7 +69,6 @@ def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "O
         if through_tfx:
             from tfseq.tfx.local import run_pipeline
 
-            # ExampleGen takes it out of the list, which frees its memory for the later components.
             return run_pipeline(config, prepared.pop)
         from tfseq.workflows.train import train
 

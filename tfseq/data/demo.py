@@ -48,8 +48,10 @@ _TOPICS = {
 def news_site(readers: int = 600, articles: int = 480, days: int = 8, seed: int = 0) -> tuple[pa.Table, pa.Table]:
     """Reads and articles. Readers favour two topics each, and articles that are fresh and catching on."""
     random = np.random.default_rng(seed)
-    topics, published = random.integers(0, len(_TOPICS), articles), np.sort(random.integers(0, days * _DAY, articles))
-    words, appeal = [text.split() for text in _TOPICS.values()], random.lognormal(0, 0.7, articles)
+    topics = random.integers(0, len(_TOPICS), articles)
+    published = np.sort(random.integers(0, days * _DAY, articles))
+    words = [text.split() for text in _TOPICS.values()]
+    appeal = random.lognormal(0, 0.7, articles)
     ids = pa.array([f"{list(_TOPICS)[topic]}-{number}" for number, topic in enumerate(topics)])
     catalogue = {
         "article_id": ids,

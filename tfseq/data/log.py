@@ -144,7 +144,8 @@ class Log:
         check_share(share)
         sessions = self.all_sessions
         if not self.has_global_time:
-            held_counts = np.ceil(share * (sessions.lengths - 1)).astype(int) * (sessions.lengths > 2)
+            # A session of two clicks has only one to learn from.
+            held_counts = np.where(sessions.lengths > 2, np.ceil(share * (sessions.lengths - 1)).astype(int), 0)
             is_held = sessions.positions >= np.repeat(sessions.lengths - held_counts, sessions.lengths)
         else:
             is_held = self.times >= cut_time(self.target_times(), share, max_targets, after)

@@ -16,7 +16,8 @@ from tfseq.support.atomic import atomically
 def check_destination(path: Path) -> None:
     if path.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"{path}: the name must end in .parquet or .csv.")
-    if remote.exists(path := remote.located(path)):
+    path = remote.located(path)
+    if remote.exists(path):
         raise InputError(f"{path}: this file exists. Remove it, or choose another name.")
     if not isinstance(path, remote.Url) and not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
         raise InputError(f"{path}: {path.parent} is not a writable folder.")
@@ -24,7 +25,8 @@ def check_destination(path: Path) -> None:
 
 def write_table(batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: Path) -> int:
     """Returns the number of rows."""
-    is_csv, rows = path.suffix.lower() == ".csv", 0
+    is_csv = path.suffix.lower() == ".csv"
+    rows = 0
     with (
         remote.uploaded(remote.located(path)) as local,
         atomically(local) as draft,

@@ -7,6 +7,10 @@ Figures = dict[str, float]  # each from 0 to 1
 _TITLES = {"recall": "Recall@{}", "hr": "HR@{}", "mrr": "MRR@{}", "ndcg": "NDCG@{}", "coverage": "Coverage@{}"}
 _TITLES |= {"auc": "AUC", "list_mrr": "MRR", "ndcg_5": "NDCG@5"}
 _FEW = 100
+# In characters.
+_LEAST_NAME_WIDTH = 20
+_FIGURE_WIDTH = 13
+_SLICE_WIDTH = 16
 _NOTES = {
     "next-click": "over {:,} next clicks; {:,} were on unseen items, and count as misses",
     "live": "over {:,} reads, each ranked among the articles live at its time; {:,} more could not be",
@@ -48,15 +52,15 @@ class Evaluation:
         ]
 
     def note(self) -> str:
-        caution = " So few say little about a model." * (self.predictions < _FEW)
+        caution = " So few say little about a model." if self.predictions < _FEW else ""
         return f"In percent, {_NOTES[self.protocol].format(self.predictions, self.unseen_targets)}.{caution}"
 
     def __str__(self) -> str:
         return self.text(with_slices=True)
 
     def text(self, with_slices: bool) -> str:
-        slices = ["", *_lines(self.slice_table(), 16)] if with_slices and self.slices else []
-        return "\n".join([*_lines(self.table(), 13), self.note(), *slices])
+        slices = ["", *_lines(self.slice_table(), _SLICE_WIDTH)] if with_slices and self.slices else []
+        return "\n".join([*_lines(self.table(), _FIGURE_WIDTH), self.note(), *slices])
 
 
 def _percent(share: float | None) -> str:
@@ -64,5 +68,5 @@ def _percent(share: float | None) -> str:
 
 
 def _lines(table: list[list[str]], cell_width: int) -> list[str]:
-    width = max(20, *(len(row[0]) for row in table))
+    width = max(_LEAST_NAME_WIDTH, *(len(row[0]) for row in table))
     return [f"{row[0]:<{width}}" + "".join(f"{cell:>{cell_width}}" for cell in row[1:]) for row in table]

@@ -40,7 +40,8 @@ def lift_allowance(ranks: "Ranks") -> float:
 
 
 def explain_low_lift(judged: Evaluation, min_lift: float) -> str:
-    model, baseline = (judged.figures[name]["mrr"] for name in ("model", judged.baseline))
+    model = judged.figures["model"]["mrr"]
+    baseline = judged.figures[judged.baseline]["mrr"]
     return (
         f"its MRR@{judged.cutoff} on the newest clicks is {model:.4f}, and must be above {baseline + min_lift:.4f}: "
         f"that of {judged.baseline} plus gate.min_lift. Check with `tfseq inspect` that the log "
@@ -50,7 +51,8 @@ def explain_low_lift(judged: Evaluation, min_lift: float) -> str:
 
 def final_objections(ranks: "Ranks") -> list[str]:
     """Learning from the validation slice must not have made "final" worse than "model" on it, beyond chance."""
-    after, before = (ranks.gains(name)["mrr"] for name in ("final", "model"))
+    before = ranks.gains("model")["mrr"]
+    after = ranks.gains("final")["mrr"]
     if not _is_negative(after - before):
         return []
     return [
@@ -64,7 +66,8 @@ def live_objections(ranks: "Ranks", recorded: Recorded | None, max_drop: float) 
     own = ranks.gains("model")["mrr"]
     if "live" in ranks.ranks:
         live = ranks.gains("live")["mrr"]
-        is_worse, bar = _is_negative(own - (1 - max_drop) * live), f"the live model's {live.mean():.4f} on them"
+        is_worse = _is_negative(own - (1 - max_drop) * live)
+        bar = f"the live model's {live.mean():.4f} on them"
     elif recorded:
         is_worse = _is_negative(own - (1 - max_drop) * recorded.mrr, recorded.predictions)
         bar = f"the {recorded.mrr:.4f} recorded for the live model"
@@ -87,7 +90,8 @@ def evidence_objections(ranks: "Ranks", min_lift: float, has_rival: bool) -> lis
     # Without any lead, `lift_objections` speaks.
     if has_rival or not ROUNDING <= lead.mean() < _ERRORS_FOR_A_LIFT * _error_of(lead):
         return []
-    own, baseline = (ranks.gains(name)["mrr"] for name in ("model", ranks.baseline))
+    own = ranks.gains("model")["mrr"]
+    baseline = ranks.gains(ranks.baseline)["mrr"]
     return [
         f"its MRR@{ranks.cutoff} on the newest {len(ranks):,} clicks is {own.mean():.4f} against "
         f"{baseline.mean():.4f} for {ranks.baseline}, and so small a lead may be chance. {advice}"
@@ -116,6 +120,5 @@ def _error_of(differences: np.ndarray) -> float:
 
 def _is_negative(differences: np.ndarray, other_count: float = np.inf) -> bool:
     """Beyond chance. One side may be a figure from another sample of `other_count`, which is taken to vary as much."""
-    return bool(
-        differences.mean() < -_ERRORS_FOR_A_DROP * differences.std() * (1 / len(differences) + 1 / other_count) ** 0.5
-    )
+    error = differences.std() * (1 / len(differences) + 1 / other_count) ** 0.5
+    return bool(differences.mean() < -_ERRORS_FOR_A_DROP * error)

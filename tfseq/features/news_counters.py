@@ -25,7 +25,11 @@ _PAIR_DECAYS = {"next": np.inf, "after": np.inf, "before": np.inf, "after_lately
 _VISIT_GAP = 0.5 * HOUR
 _HISTORY_DECAY = 0.8
 _READS_PER_PART = 4096
+# A pair's key is its first article times this, plus its second.
 _KEY_BASE = MAX_ARTICLES
+# Added to an article's reads, ever and lately, so that a rare article's shares stay small.
+_PRIOR_READS_EVER = 5
+_PRIOR_READS_LATELY = 2
 
 # The columns of the result. A caller may know only the first group, or the first two.
 BASIC = ("age", "reads")
@@ -74,7 +78,8 @@ class _Tally(tf.Module):
         places = np.ravel_multi_index((events.keys, ticks), (events.keys.max(initial=0) + 2, self.span))
         places, merged = np.unique(places, return_inverse=True)
         is_first = np.diff(places // self.span, prepend=-1) != 0
-        gaps, waits = np.diff(moments[places % self.span], prepend=0), moments[ticks] - events.seconds
+        gaps = np.diff(moments[places % self.span], prepend=0)
+        waits = moments[ticks] - events.seconds
         columns = []
         for weight, decay in zip(events.weights, self._decays.tolist(), strict=True):
             added = np.bincount(merged, weight * np.exp(-waits / decay) if decay < np.inf else weight, len(places))
@@ -84,7 +89,9 @@ class _Tally(tf.Module):
     def before(self, keys: tf.Tensor, now: tf.Tensor) -> tf.Tensor:
         """[rows, keys, decays] for `keys` [rows, keys] at `now` [rows]. A negative key has no events."""
         # A variable that is both gathered from and read whole would be copied at each read.
-        places, moments, starts = self.places.value(), self.moments.value(), tf.maximum(keys, -1) * self.span
+        places = self.places.value()
+        moments = self.moments.value()
+        starts = tf.maximum(keys, -1) * self.span
         asked = starts + tf.searchsorted(moments, now, out_type=tf.int64)[:, None]
         found = tf.reshape(tf.searchsorted(places, tf.reshape(asked, [-1])), tf.shape(keys)) - 1
         ticks = tf.gather(places, found) - starts
@@ -99,10 +106,8 @@ class _Tally(tf.Module):
     def between(self, first_keys: tf.Tensor, key_count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The row and the place of each sum whose key is among `key_count` from one of `first_keys` [rows, any]."""
         firsts = tf.reshape(first_keys, [-1])
-        starts, ends = (
-            tf.searchsorted(self.places.value(), keys * self.span)
-            for keys in (firsts, firsts + tf.cast(key_count, tf.int64))
-        )
+        starts = tf.searchsorted(self.places.value(), firsts * self.span)
+        ends = tf.searchsorted(self.places.value(), (firsts + tf.cast(key_count, tf.int64)) * self.span)
         places = tf.ragged.range(starts, tf.where(firsts < 0, starts, ends))
         return places.value_rowids() // first_keys.shape[1], places.values
 
@@ -112,7 +117,8 @@ def _running_sums(added: np.ndarray, is_first: np.ndarray, fades: np.ndarray) ->
 
     Each round doubles how far back a sum reaches. Keys share no arithmetic, so later events change no earlier sum.
     """
-    sums, kept = added.astype(np.float32), np.exp(-np.where(is_first, np.inf, fades)).astype(np.float32)
+    sums = added.astype(np.float32)
+    kept = np.exp(-np.where(is_first, np.inf, fades)).astype(np.float32)
     reach = 1
     while kept.any():
         sums[reach:] += kept[reach:] * sums[:-reach]
@@ -123,14 +129,16 @@ def _running_sums(added: np.ndarray, is_first: np.ndarray, fades: np.ndarray) ->
 
 def _pairs(news: News, reads: np.ndarray) -> Iterator[_Events]:
     """Each of `reads` with those of them that its reader made just before and after. In parts, to spare memory."""
-    items, steps = news.reads.items.astype(np.int64), np.array([*range(-WINDOW, 0), *range(1, WINDOW + 1)])
+    items = news.reads.items.astype(np.int64)
+    steps = np.array([*range(-WINDOW, 0), *range(1, WINDOW + 1)])
     readers = np.full(len(items) + WINDOW, UNKNOWN)
     readers[reads] = news.reads.owners[reads]
     reads = reads[np.argsort(items[reads], kind="stable")]
     edges = np.unique(np.searchsorted(items[reads], items[reads[::_READS_PER_PART]]))
     for part in np.split(reads, edges[1:]):
         rows, columns = np.nonzero(readers[part[:, None] + steps] == readers[part, None])
-        own, step = part[rows], steps[columns]
+        own = part[rows]
+        step = steps[columns]
         closeness = 1 / np.abs(step)
         weights = [step == 1, step > 0, step < 0, (step > 0) * closeness, closeness]
         seconds = np.maximum(news.clock.seconds[own], news.clock.seconds[own + step])
@@ -146,7 +154,8 @@ class Counters(tf.Module):
 
     def __init__(self, news: News, only_now: bool = False, limit: int = KEPT_READS) -> None:
         super().__init__()
-        items, seconds = news.reads.items.astype(np.int64), news.clock.seconds
+        items = news.reads.items.astype(np.int64)
+        seconds = news.clock.seconds
         reads = np.flatnonzero(seconds >= np.sort(seconds)[-limit:][0])
         moments = np.array([seconds.max()]) if only_now else np.unique(seconds[reads])
         ones = np.ones(len(reads))
@@ -159,6 +168,7 @@ class Counters(tf.Module):
         self.pairs = _Tally(_pairs(news, reads), list(_PAIR_DECAYS.values()), moments, only_now)
 
     def ages(self, articles: tf.Tensor, now: tf.Tensor) -> tf.Tensor:
+        """Of `articles` [rows, any] at `now` [rows], in seconds. MAX_AGE for one that is unknown or not yet out."""
         born = tf.gather(self.born, articles - UNKNOWN)
         ages = tf.cast(now[:, None] - born, tf.float32)
         return tf.where(ages > 0, tf.minimum(ages, MAX_AGE), MAX_AGE)
@@ -180,9 +190,12 @@ class Counters(tf.Module):
             read_seconds: when each of `history` was read. Without it, the columns FROM_READER are NaN.
             age: the candidates' ages, in place of what the log says.
         """
-        age, history_ages = self.ages(candidates, now) if age is None else age, self.ages(history, now)
-        history, candidates = tf.cast(history, tf.int64), tf.cast(candidates, tf.int64)
-        reads, history_reads = self.reads.before(candidates, now), self.reads.before(history, now)
+        age = self.ages(candidates, now) if age is None else age
+        history_ages = self.ages(history, now)
+        history = tf.cast(history, tf.int64)
+        candidates = tf.cast(candidates, tf.int64)
+        reads = self.reads.before(candidates, now)
+        history_reads = self.reads.before(history, now)
         weights = tf.cast(history != UNKNOWN, tf.float32) * _HISTORY_DECAY ** np.arange(WINDOW)[::-1]
         weights = tf.math.divide_no_nan(weights, tf.reduce_sum(weights, 1, keepdims=True))
 
@@ -233,19 +246,19 @@ class Counters(tf.Module):
         self, history: tf.Tensor, candidates: tf.Tensor, now: tf.Tensor, history_reads: tf.Tensor, weights: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Of the history article's reads, the share that went with each candidate: for the last, and on average."""
-        rows, width = tf.shape(candidates)[0], tf.shape(candidates)[1]
+        rows = tf.shape(candidates)[0]
+        width = tf.shape(candidates)[1]
         never = tf.constant(-(_KEY_BASE**2) - 1, tf.int64)
         firsts = tf.where(history == UNKNOWN, never, history * _KEY_BASE)
         keys = firsts[:, :, None] + tf.where(candidates == UNKNOWN, never, candidates)[:, None]
         counts = self.pairs.before(tf.reshape(keys, [rows, WINDOW * width]), now)
-        # A few reads are added, so that a rare article's shares stay small.
-        ever, lately = 1 / (history_reads[..., -1] + 5), 1 / (history_reads[..., 0] + 2)
+        ever = 1 / (history_reads[..., -1] + _PRIOR_READS_EVER)
+        lately = 1 / (history_reads[..., 0] + _PRIOR_READS_LATELY)
         last = tf.one_hot(WINDOW - 1, WINDOW)
         pools = tf.stack([last * ever, last * lately, weights * ever, weights * lately], 1)
         pooled = pools @ tf.reshape(counts, [rows, WINDOW, width * len(_PAIR_DECAYS)])
         is_lately = tf.tile([decay < np.inf for decay in _PAIR_DECAYS.values()], [width])
-        last_shares, mean_shares = (
-            tf.reshape(tf.where(is_lately, pooled[:, pool + 1], pooled[:, pool]), [rows, width, len(_PAIR_DECAYS)])
-            for pool in (0, 2)
-        )
+        shape = [rows, width, len(_PAIR_DECAYS)]
+        last_shares = tf.reshape(tf.where(is_lately, pooled[:, 1], pooled[:, 0]), shape)
+        mean_shares = tf.reshape(tf.where(is_lately, pooled[:, 3], pooled[:, 2]), shape)
         return last_shares, mean_shares

@@ -25,7 +25,8 @@ class ContextAttention(keras.layers.Layer):
         self.seed = seed
 
     def build(self, input_shape: tuple[Any, ...]) -> None:
-        units, glorot = input_shape[-1], keras.initializers.GlorotUniform(self.seed)
+        units = input_shape[-1]
+        glorot = keras.initializers.GlorotUniform(self.seed)
         self.kernel = self.add_weight((units, units), glorot, name="kernel")
         self.bias = self.add_weight((units,), "zeros", name="bias")
         self.context = self.add_weight((units,), glorot, name="context")

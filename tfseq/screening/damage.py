@@ -50,7 +50,8 @@ def damage_of(stretch: Stretch) -> str | None:
 def _unknown_articles(stretch: Stretch) -> str | None:
     if not stretch.has_lost("catalogued", _LEAST_CATALOGUED):
         return None
-    now, usual = stretch.signs["catalogued"].value, stretch.usual["catalogued"].value
+    now = stretch.signs["catalogued"].value
+    usual = stretch.usual["catalogued"].value
     return f"only {now:.0%} of the reads are of known articles, against {usual:.0%} usually"
 
 
@@ -58,7 +59,8 @@ def _unknown_ids(stretch: Stretch) -> str | None:
     # Of news, new ids are the rule, and the articles vouch for them.
     if stretch.site.is_catalogued is not None or "familiarity" not in stretch.signs.keys() & stretch.usual.keys():
         return None
-    now, usual = stretch.signs["familiarity"], stretch.usual["familiarity"]
+    now = stretch.signs["familiarity"]
+    usual = stretch.usual["familiarity"]
     would_be_known = usual.value * now.cases
     if now.value >= _LEAST_FAMILIARITY * usual.value or would_be_known < ERRORS_FOR_A_SAY:
         return None
@@ -70,7 +72,8 @@ def _unknown_ids(stretch: Stretch) -> str | None:
 def _doubled_clicks(stretch: Stretch) -> str | None:
     if not stretch.has_risen("doubling", _MOST_DOUBLING):
         return None
-    now, usual = (max(each["doubling"].value, 0) for each in (stretch.signs, stretch.usual))
+    now = max(stretch.signs["doubling"].value, 0)
+    usual = max(stretch.usual["doubling"].value, 0)
     return f"{now:.0%} of the clicks repeat the click before, against {usual:.0%} usually, as if logged twice"
 
 
@@ -127,7 +130,9 @@ def _has_other_order(stretch: Stretch, lost_name: str) -> bool:
 
 def _rush_share(stretch: Stretch) -> float:
     """The share of the clicks that a few items, or surging ones, have taken from the others. Shuffling takes none."""
-    now, usual, shares = stretch.signs, stretch.usual, [0.0]
+    now = stretch.signs
+    usual = stretch.usual
+    shares = [0.0]
     for name in (f"top {count}" for count in TOP_COUNTS):
         if name in usual and usual[name].value < _MOST_USUAL_TOP_SHARE:
             shares.append((now[name].value - usual[name].value) / (1 - usual[name].value))

@@ -32,7 +32,9 @@ def leap_in(times: np.ndarray, known_end: int, arrived: np.ndarray, doubted: np.
         return None
     gaps = np.diff(ordered)
     for place in np.flatnonzero((gaps > _LEAST_GAP) & (ordered[1:] > end - _PROBATION)):
-        before, first, gap = ordered[place], ordered[place + 1], gaps[place]
+        before = ordered[place]
+        first = ordered[place + 1]
+        gap = gaps[place]
         usual_gaps = gaps[np.searchsorted(ordered, before - _USUAL_DAYS * DAY) : place]
         # The longest does not count: it may be the hole that the leapt events have left.
         if gap <= _LEAST_GAP_FACTOR * np.sort(usual_gaps)[:-1].max(initial=0):

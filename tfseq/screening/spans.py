@@ -61,7 +61,8 @@ def suspect_spans(
     for first, last in _days_to_judge(log.times, after, [*earlier, *late]):
         events = log.between(first, last)
         past = log.take((log.times < first) & ~is_within(suspect, log.times)).newest(_PAST_EVENTS)
-        if reason := _damage(Stretch(events, past, site)):
+        reason = _damage(Stretch(events, past, site))
+        if reason:
             suspect.append(Span(first, last, reason, len(events), _fingerprint(events, ids)))
     return suspect + leaps
 
@@ -70,7 +71,8 @@ def _leap_spans(log: Trail, ids: pa.Array, after: int, earlier: Sequence[Span], 
     """One or none."""
     arrived = log.times[(log.times > after) | is_within(late, log.times)]
     doubted = log.times[is_within([span for span in earlier if span.is_leap], log.times)]
-    if (leap := leap_in(log.times, after, arrived, doubted)) is None:
+    leap = leap_in(log.times, after, arrived, doubted)
+    if leap is None:
         return []
     first, gap = leap
     events = log.take(log.times >= first)
@@ -96,7 +98,8 @@ def _days_to_judge(times: np.ndarray, after: int, earlier: Sequence[Span]) -> It
 
 def _damage(day: Stretch) -> str | None:
     for stretch in (day, *_parts_of(day)):
-        if reason := damage_of(stretch):
+        reason = damage_of(stretch)
+        if reason:
             return reason
     return copied_events(day)
 

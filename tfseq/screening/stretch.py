@@ -100,7 +100,8 @@ class Stretch:
 
         Each lies as far from its own past, too. Where items go out of date, a day that was left out lowers some signs.
         """
-        duration, past = int(np.ptp(self.events.times)), self.past
+        duration = int(np.ptp(self.events.times))
+        past = self.past
         gap = self.events.times.min() - past.times.max(initial=0)
         # The live model knows the past's items, which it did not when they came.
         site = replace(self.site, is_live=np.zeros_like(self.site.is_live), recorded={})
@@ -108,7 +109,8 @@ class Stretch:
             if not len(past):
                 return
             start = min(past.times.max() - duration, past.newest(len(self.events)).times.min())
-            events, past = past.take(past.times >= start), past.take(past.times < start)
+            events = past.take(past.times >= start)
+            past = past.take(past.times < start)
             share = len(self.events) / len(events)
             yield Stretch(events.sample(share), past.take(past.times <= events.times.min() - gap), site)
 
@@ -116,7 +118,8 @@ class Stretch:
         """Whether there are enough cases to put this sign's usual value so many standard errors above none."""
         if name not in self.signs or name not in self.usual:
             return False
-        sign, usual = self.signs[name], self.usual[name]
+        sign = self.signs[name]
+        usual = self.usual[name]
         if min(sign.cases, usual.cases) < LEAST_CASES:
             return False
         error = replace(sign, spread=max(sign.spread, usual.spread)).error
@@ -132,7 +135,8 @@ class Stretch:
     def has_risen(self, name: str, amount: float) -> bool:
         if name not in self.signs or name not in self.usual:
             return False
-        sign, usual = self.signs[name], self.usual[name]
+        sign = self.signs[name]
+        usual = self.usual[name]
         rise = sign.value - usual.value
         return min(sign.cases, usual.cases) >= LEAST_CASES and rise > max(amount, ERRORS_FOR_A_RISE * sign.error)
 

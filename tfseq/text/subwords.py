@@ -93,7 +93,8 @@ class Subwords:
         from scipy.sparse.linalg import svds
 
         tokens = self.tokens(texts)
-        rows, pieces = tokens.value_rowids().numpy(), tokens.values.numpy()
+        rows = tokens.value_rowids().numpy()
+        pieces = tokens.values.numpy()
         counts = sparse.csr_array((np.ones(len(rows), np.float32), (rows, pieces)), (len(texts), self.size))
         rarity = np.log((len(texts) + 2) / (counts.sign().sum(axis=0) + 1)).astype(np.float32)
         weighted = counts * rarity

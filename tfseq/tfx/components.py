@@ -124,7 +124,8 @@ def Reporter(
     config: Parameter[str],
 ) -> None:
     """Measures the pushed model on the test split, and writes metrics.json and report.html."""
-    review, facts = _read(infra_blessing, "review.json", _REVIEW), _read(examples, "facts.json", _FACTS)
+    review = _read(infra_blessing, "review.json", _REVIEW)
+    facts = _read(examples, "facts.json", _FACTS)
     version = int(pushed_model.get_string_custom_property("pushed_version") or 0) or None
     found = _read(plan, "plan.json", records.PLAN).anomalies + schema_anomalies(anomalies.uri)
     with with_local_output(Config.model_validate_json(config)) as settings, remote.mirrored(model.uri) as folder:

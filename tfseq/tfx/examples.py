@@ -13,7 +13,9 @@ from tfseq.evaluation import gate
 from tfseq.evaluation.ranks import Ranks
 from tfseq.workflows.steps.plan import Plan
 
-TRAIN, VALIDATION, TEST = "train", "eval", "test"
+TRAIN = "train"
+VALIDATION = "eval"
+TEST = "test"
 ITEMS = "items"
 PREDICTIONS = "predictions"  # how many of the last items are targets
 PLACE = "place"  # in time order, which Beam does not keep

@@ -21,10 +21,13 @@ LOCAL_BEAM_ARGUMENTS = ("--runner=FnApiRunner", "--sdk_container_image=unused")
 
 
 def create_pipeline(config: Config, beam_arguments: Sequence[str] = LOCAL_BEAM_ARGUMENTS) -> tfx.dsl.Pipeline:
-    run, as_json, as_dict = Run(config.output), config.model_dump_json(), config.model_dump(mode="json")
+    run = Run(config.output)
+    as_json = config.model_dump_json()
+    as_dict = config.model_dump(mode="json")
     held_out = [records.TEST]
     example_gen = ExampleGen(config=as_json)
-    examples, plan = example_gen.outputs["examples"], example_gen.outputs["plan"]
+    examples = example_gen.outputs["examples"]
+    plan = example_gen.outputs["plan"]
     statistics_gen = tfx.components.StatisticsGen(
         examples, stats_options=tfdv.StatsOptions(use_sketch_based_topk_uniques=True), exclude_splits=held_out
     )

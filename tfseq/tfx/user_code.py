@@ -18,7 +18,8 @@ from tfseq.workflows.steps.fit import fit_candidate
 from tfseq.workflows.store.layout import with_local_output
 from tfseq.workflows.tasks import task_of
 
-_TRAIN_ITEMS, _ALL_ITEMS = "train_items", "all_items"
+_TRAIN_ITEMS = "train_items"
+_ALL_ITEMS = "all_items"
 # The text format drops ids that hold a line break.
 _FORMAT = "tfrecord_gzip"
 

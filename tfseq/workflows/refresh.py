@@ -38,9 +38,11 @@ class Blocking:
 
 def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[int, dict[str, int]]:
     """From the live version. Returns the new version's number, and counts of what went in."""
-    run, counts = Run(config.output), {}
+    run = Run(config.output)
+    counts = {}
     with _new_candidate(run) as candidate:
-        live, model = find_model(run.folder), None
+        live = find_model(run.folder)
+        model = None
         if newest is not None:
             model = load_kept(run, live.name)
             counts = task_of(config).take_in(model, newest)
@@ -64,7 +66,8 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
             blocking.write_block_list(run.block_list, blocked)
         if blocked or before:
             counts |= {"blocked_ids": len(blocked), "of_them_unknown": len(blocked) - known}
-        if lifted := before - blocked:
+        lifted = before - blocked
+        if lifted:
             counts["lifted_blocks"] = len(lifted)
         return _add_copy(candidate, config, live), counts
 

@@ -12,7 +12,9 @@ from tfseq.workflows.steps.screen import screen
 
 
 def train(config: Config, prepared: Prepared) -> Outcome:
-    split, plan, stopwatch = prepared.split, prepared.plan, Stopwatch()
+    split = prepared.split
+    plan = prepared.plan
+    stopwatch = Stopwatch()
     stopwatch.start("screen")
     screen(config, prepared)
     stopwatch.start("train")

@@ -70,7 +70,8 @@ def tune(config: Config, split: Split, fixed: set[str], deadline: float, most_tr
             study.enqueue_trial({name: _first_of(getattr(config.model, name)) for name in space})
         study.optimize(objective, 1, catch=[_OutOfTime], callbacks=[_announce])
         gc.collect()
-    if not (complete := ended(TrialState.COMPLETE)):
+    complete = ended(TrialState.COMPLETE)
+    if not complete:
         raise InputError("the time ran out before one model was trained. Raise --minutes, or lower model.epochs.")
     best = {name: _rounded(value) for name, value in study.best_params.items()}
     counts = {"finished": len(complete), "pruned": len(ended(TrialState.PRUNED))}
@@ -120,7 +121,10 @@ class _WatchedFit(Fit):
     """Ends a trial that lags behind the others at the same epoch, or that runs past the deadline."""
 
     def __init__(self, trial: optuna.Trial, watched: Any, deadline: float) -> None:
-        self._trial, self._watched, self._deadline, self._epochs = trial, watched, deadline, 0
+        self._trial = trial
+        self._watched = watched
+        self._deadline = deadline
+        self._epochs = 0
 
     def __call__(self, stage: Stage) -> None:
         watcher = keras.callbacks.LambdaCallback(on_epoch_end=self._judge, on_train_batch_end=self._check_time)

@@ -23,7 +23,8 @@ def in_whole_keys(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """The same rows, divided only where the key changes."""
     waiting: list[pa.RecordBatch] = []
     for batch in filter(len, batches):
-        if cut := pc.index(batch["key"], batch["key"][-1]).as_py():
+        cut = pc.index(batch["key"], batch["key"][-1]).as_py()
+        if cut:
             yield pa.Table.from_batches([*waiting, batch[:cut]])
             waiting = []
         waiting.append(batch[cut:])
@@ -50,8 +51,9 @@ def collect(parts: Iterable[pa.Table], has_sequence: bool) -> Clicks:
 
 def _compact(rows: pa.Table) -> tuple[pa.Array, pa.DictionaryArray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Names, items, lengths, times, any types, and whether each event equals an earlier one."""
-    keys, items = (rows[name].cast(pa.string()).combine_chunks() for name in ("key", "item"))
-    items, times = items.dictionary_encode(), rows["time"].to_numpy().copy()
+    keys = rows["key"].cast(pa.string()).combine_chunks()
+    items = rows["item"].cast(pa.string()).combine_chunks().dictionary_encode()
+    times = rows["time"].to_numpy().copy()
     is_start = np.append(True, pc.not_equal(keys[1:], keys[:-1]).to_numpy(zero_copy_only=False))
     if "is_cut" in rows.column_names:
         is_start |= rows["is_cut"].to_numpy()

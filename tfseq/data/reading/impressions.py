@@ -22,7 +22,7 @@ _EBNERD = _MIND | {"shown": "article_ids_inview", "clicked": "article_ids_clicke
 class Impressions:
     """Oldest first."""
 
-    readers: np.ndarray  # [lists] as in `News`
+    readers: np.ndarray  # [lists] as `Sessions.users` of news
     times: np.ndarray  # [lists] microseconds
     lengths: np.ndarray  # [lists]
     shown: pa.Array  # raw ids, end to end
@@ -32,7 +32,8 @@ class Impressions:
 def read_impressions(source: Path) -> Impressions:
     def choose(names: Sequence[str], file: str) -> dict[str, int]:
         roles = _MIND if tuple(names) == _MIND_HEADER else _EBNERD
-        if missing := set(roles.values()) - set(names):
+        missing = set(roles.values()) - set(names)
+        if missing:
             raise InputError(f"{file}: EB-NeRD's impressions have the column {min(missing)!r}, and this has not.")
         return {role: list(names).index(name) for role, name in roles.items()}
 
@@ -42,19 +43,21 @@ def read_impressions(source: Path) -> Impressions:
         def append(table: Table) -> None:
             if table.malformed_rows:
                 raise InputError(f"{table.source}: {table.malformed_rows:,} rows lack the five fields of MIND's.")
-            time, shown, is_clicked = "#2::TIMESTAMP", "#3::VARCHAR[]", "[list_contains(#4, id) for id in #3]"
+            time = "#2::TIMESTAMP"
+            shown = "#3::VARCHAR[]"
+            is_clicked = "[list_contains(#4, id) for id in #3]"
             if "clicked" not in table.names:
                 time = "try_strptime(#2, '%m/%d/%Y %I:%M:%S %p')"
-                shown, is_clicked = (
-                    f"[{value} for id in split(trim(#3), ' ')]" for value in ("id[:-3]", "id[-2:] = '-1'")
-                )
+                shown = "[id[:-3] for id in split(trim(#3), ' ')]"
+                is_clicked = "[id[-2:] = '-1' for id in split(trim(#3), ' ')]"
             table.rows.project(f"{table.text('user')}, epoch_us({time}), {shown}, {is_clicked}").insert_into("lists")
 
         tables.read_tables(connection, source, Wanted(choose, lambda _: 1.0, _MIND_HEADER, "utf-8"), append)
         lists = connection.sql("FROM lists ORDER BY time, rowid").to_arrow_table().combine_chunks()
     if not len(lists) or any(column.null_count for column in lists.columns):
         raise InputError(f"{source}: each row needs a user, a time and a shown list, as MIND or EB-NeRD write them.")
-    shown, is_clicked = (lists[name].chunk(0) for name in ("shown", "is_clicked"))
+    shown = lists["shown"].chunk(0)
+    is_clicked = lists["is_clicked"].chunk(0)
     return Impressions(
         hash_names(lists["reader"]),
         lists["time"].to_numpy(),

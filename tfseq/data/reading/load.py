@@ -22,6 +22,9 @@ from tfseq.errors import InputError
 # In a log of whole days a shorter gap cannot have been meant, as it would leave mostly single clicks.
 _LEAST_GAP_MINUTES_OF_DAYS = 12 * 60
 _MOST_SINGLE_CLICKS = 0.8
+# If more of the sessions start at 0, or at 1, their times count from their own start.
+_MOST_STARTS_AT_ZERO = 0.5
+_TOP_ITEMS = 3
 
 
 class _Ordered(NamedTuple):
@@ -50,8 +53,6 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
     assert times is not None
     dropped["duplicate"] = counts["events"] + events.malformed_rows - sum(dropped.values()) - len(times)
     dropped["single_click_session"] = int((sessions.lengths == 1).sum())
-    starts = times[sessions.offsets[:-1]]
-    restarts = not has_clock and starts.min() <= MICROSECONDS and np.mean(starts == starts.min()) > 0.5
     session_count = counts["keys"]
     if is_cut and "session" in events.columns:
         session_count += len(sessions) - pc.count_distinct(names).as_py()
@@ -69,12 +70,12 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         source=events.source,
         files=[str(path) for path in events.files],
         columns=events.columns,
-        time_kind="clock" if has_clock else "order within a session" if restarts else "order",
+        time_kind="clock" if has_clock else _kind_of_order(times[sessions.offsets[:-1]]),
         first_time=0,
         last_time=0,
         dropped={reason: count for reason, count in dropped.items() if count},
         fields=events.fields,
-        top_items=sessions.ids.take(np.argsort(-np.bincount(sessions.items), kind="stable")[:3]).to_pylist(),
+        top_items=sessions.ids.take(np.argsort(-np.bincount(sessions.items), kind="stable")[:_TOP_ITEMS]).to_pylist(),
         notes=notes,
     )
     log = _without_robots(Log(sessions, names, summary), settings.max_session_clicks)
@@ -108,9 +109,16 @@ def _ordered(events: Events, settings: LogSettings, by_reader: bool) -> _Ordered
     return _Ordered(in_whole_keys(ordering.batches_of(rows)), counts, dropped, has_clock, is_cut)
 
 
+def _kind_of_order(starts: np.ndarray) -> str:
+    """Of times that are no dates, from the first time of each session."""
+    restarts = starts.min() <= MICROSECONDS and np.mean(starts == starts.min()) > _MOST_STARTS_AT_ZERO
+    return "order within a session" if restarts else "order"
+
+
 def _without_robots(log: Log, most_clicks: int) -> Log:
     lengths = log.all_sessions.lengths
-    if not (is_robot := lengths > most_clicks).any():
+    is_robot = lengths > most_clicks
+    if not is_robot.any():
         return log
     if is_robot.sum() >= ((lengths > 1) & ~is_robot).sum():
         raise InputError(
@@ -121,5 +129,6 @@ def _without_robots(log: Log, most_clicks: int) -> Log:
 
 
 def _with_time_range(log: Log) -> Log:
-    first, last = readable(int(log.times.min())), readable(int(log.times.max()))
+    first = readable(int(log.times.min()))
+    last = readable(int(log.times.max()))
     return replace(log, summary=replace(log.summary, first_time=first, last_time=last))

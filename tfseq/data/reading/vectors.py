@@ -27,7 +27,8 @@ def with_vectors(articles: Catalogue, source: Any, settings: NewsSettings) -> Ca
     """`source` is a table of an id and one list or a column for each number, or an .npz of `ids` and `vectors`."""
     name = tables.name_of(source)
     table = _read_npz(name) if name.lower().endswith(".npz") else _read_tables(source, settings)
-    ids, lists = table["id"].combine_chunks(), table["vector"].combine_chunks()
+    ids = table["id"].combine_chunks()
+    lists = table["vector"].combine_chunks()
     rows_from_end = indices_in(ids[::-1], articles.ids)  # of an article's rows the last counts
     if (rows_from_end == UNKNOWN).all():
         raise InputError(f"{name}: none of its ids is an article's, such as {articles.ids[0].as_py()[:60]!r}.")
@@ -39,7 +40,8 @@ def with_vectors(articles: Catalogue, source: Any, settings: NewsSettings) -> Ca
         row = int(np.argmax(sizes != size))
         raise InputError(f"{name}: the vector of {ids[row].as_py()!r} has size {sizes[row]}, and most have {size}.")
     vectors = lists.flatten().to_numpy(zero_copy_only=False).astype(np.float32).reshape(-1, size)
-    if not (is_finite := np.isfinite(vectors).all(axis=1)).all():
+    is_finite = np.isfinite(vectors).all(axis=1)
+    if not is_finite.all():
         row = int(np.argmin(is_finite))
         raise InputError(
             f"{name}: the vector of {ids[row].as_py()!r} holds something that is not a finite number. "

@@ -31,10 +31,8 @@ def eals(train: News, rounds: int = 8, missing_weight: float = 512.0, penalty: f
     """He et al., 2016: least squares, one factor at a time, in which an unread article weighs more if it is popular."""
     weights = np.sqrt(np.bincount(train.reads.items, minlength=len(train.ids)))
     weights *= min(missing_weight / weights.sum(), 1 / weights.max())
-    random, sides = (
-        np.random.default_rng(0),
-        [(train.reads.owners, np.ones(len(train.reads))), (train.reads.items, weights)],
-    )
+    random = np.random.default_rng(0)
+    sides = [(train.reads.owners, np.ones(len(train.reads))), (train.reads.items, weights)]
     factors = [random.normal(0, 0.01, (_FACTORS, len(weight))) for _, weight in sides]
     surplus = 1 - weights[train.reads.items]  # of a read's weight over what it would have unread
     predicted = sum(
@@ -42,8 +40,10 @@ def eals(train: News, rounds: int = 8, missing_weight: float = 512.0, penalty: f
         for of_readers, of_articles in zip(*factors, strict=True)
     )
     for side in (0, 1) * rounds:
-        (own_places, own_weights), (other_places, other_weights) = sides[side], sides[1 - side]
-        own, other = factors[side], factors[1 - side]
+        own_places, own_weights = sides[side]
+        other_places, other_weights = sides[1 - side]
+        own = factors[side]
+        other = factors[1 - side]
         gram = (other * other_weights) @ other.T
         for factor in range(_FACTORS):
             partners = other[factor, other_places]
@@ -75,7 +75,9 @@ def neumf(train: News, epochs: int = 4, negatives: int = 4) -> Scores:
         hidden = dense(units, "relu")(hidden)
     model = keras.Model(inputs, dense(1, "linear")(keras.layers.concatenate([keras.layers.multiply(embed(8)), hidden])))
     model.compile(keras.optimizers.Adam(0.005), keras.losses.BinaryCrossentropy(from_logits=True), jit_compile=True)
-    random, pool, count = np.random.default_rng(0), np.unique(train.reads.items), len(train.reads.items)
+    random = np.random.default_rng(0)
+    pool = np.unique(train.reads.items)
+    count = len(train.reads.items)
     batch_size = int(np.clip(count // 50, 32, 4096))
     for _ in range(epochs):
         order = random.permutation(count * (1 + negatives))

@@ -82,7 +82,8 @@ class ItemKNN(Baseline):
     def scores(self, histories: np.ndarray) -> np.ndarray:
         last, rows = np.unique(np.maximum(histories[:, 0], 0), return_inverse=True)
         together = (self._sessions_of[last] @ self.membership).tocoo()
-        own, other = last[together.row], together.col
+        own = last[together.row]
+        other = together.col
         together.data *= (own != other) / (self._norms[own] * self._norms[other] + self._shrinkage)
         return together.tocsr()[rows].toarray()
 
@@ -115,7 +116,8 @@ class BPRMatrixFactorisation(Baseline):
     def __init__(self, train: Sessions, factors: int = 100) -> None:
         super().__init__(train)
         model = fitted_bpr(self.membership, factors)
-        self._vectors, self._biases = model.item_factors[:, :-1].copy(), model.item_factors[:, -1]
+        self._vectors = model.item_factors[:, :-1].copy()
+        self._biases = model.item_factors[:, -1]
 
     def scores(self, histories: np.ndarray) -> np.ndarray:
         bags = self._bags(histories, np.ones(self.max_history))

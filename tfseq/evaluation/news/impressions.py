@@ -30,7 +30,8 @@ def rank_impressions(rankers: Mapping[str, Ranker], log: News, impressions: Impr
     earlier = replace(earlier, articles=earlier.articles.dated(published[:-1]))
     clicks = np.flatnonzero(impressions.is_clicked)
     ones = np.ones(len(clicks), int)
-    readers, click_times = impressions.readers[lists_of[clicks]], times[lists_of[clicks]]
+    readers = impressions.readers[lists_of[clicks]]
+    click_times = times[lists_of[clicks]]
     clicked = Sessions(log.ids, items[clicks], ones, ones, times=click_times, users=readers)
     news = earlier.continued(News.of(clicked, earlier.articles, log.settings))
 
@@ -38,7 +39,8 @@ def rank_impressions(rankers: Mapping[str, Ranker], log: News, impressions: Impr
     judge.add_models(rankers)
     judge.add_cheap_baselines(with_trending=True)
     owners, ends, lengths = _histories_at(news, impressions.readers, times)
-    offsets, width = offsets_of(impressions.lengths), int(impressions.lengths.max())
+    offsets = offsets_of(impressions.lengths)
+    width = int(impressions.lengths.max())
     totals: dict[str, list[np.ndarray]] = {name: [] for name in judge.scorers}
     progress = Progress("evaluating", len(times))
     # Lists of about one length go together.
@@ -47,13 +49,15 @@ def rank_impressions(rankers: Mapping[str, Ranker], log: News, impressions: Impr
         places = np.minimum(offsets[part, None] + np.arange(width), len(items) - 1)
         places = packed_left(places, (np.arange(width) < impressions.lengths[part, None]) & (items[places] != UNKNOWN))
         is_listed = places != UNKNOWN
-        candidates, is_clicked = np.where(is_listed, items[places], UNKNOWN), is_listed & impressions.is_clicked[places]
+        candidates = np.where(is_listed, items[places], UNKNOWN)
+        is_clicked = is_listed & impressions.is_clicked[places]
         lists = Lists(owners[part], ends[part], lengths[part], times[part] / MICROSECONDS, candidates)
         for name, scores in judge.scores(lists).items():
             totals[name].append(list_figures(scores, is_clicked, is_listed))
         progress.advance(len(part))
     per_list = {name: np.concatenate(parts) for name, parts in totals.items()}
-    if not (count := len(per_list[TRENDING])):
+    count = len(per_list[TRENDING])
+    if not count:
         raise InputError("no shown list has both a click and a non-click among the known articles. Check the ids.")
     keys = ("auc", "list_mrr", "ndcg_5", "ndcg")
     figures = {name: dict(zip(keys, values.mean(axis=0).tolist(), strict=True)) for name, values in per_list.items()}
@@ -65,15 +69,16 @@ def _on_one_clock(log: News, impressions: Impressions) -> tuple[News, np.ndarray
     if not log.has_clock:
         pace = log.clock.now / len(log.reads.items) * impressions.is_clicked.sum() / len(impressions.times)
         seconds = log.clock.now + pace * (1 + np.searchsorted(impressions.times, impressions.times))
-        own, later = (
-            _SOME_DATE + np.round(part * MICROSECONDS).astype(np.int64) for part in (log.clock.seconds, seconds)
-        )
-        return replace(
-            log, reads=replace(log.reads, times=own), articles=log.articles.dated(np.full(len(log.ids), np.inf))
-        ), later
+        reads = replace(log.reads, times=_as_dates(log.clock.seconds))
+        undated = log.articles.dated(np.full(len(log.ids), np.inf))
+        return replace(log, reads=reads, articles=undated), _as_dates(seconds)
     if impressions.times[0] < log.clock.seconds.max() * MICROSECONDS:
         raise InputError("the impressions begin before the log ends, so the model may have learnt from their clicks.")
     return log, impressions.times
+
+
+def _as_dates(seconds: np.ndarray) -> np.ndarray:
+    return _SOME_DATE + np.round(seconds * MICROSECONDS).astype(np.int64)
 
 
 def _histories_at(news: News, readers: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -19,7 +19,8 @@ from tfseq.data.vocabulary import UNKNOWN
 from tfseq.features.news_counters import BASIC, COLUMNS, WINDOW, Counters
 from tfseq.ranking.ranker import Ranker
 
-ITEM_POP, TRENDING = "ItemPop", "trending"
+ITEM_POP = "ItemPop"
+TRENDING = "trending"
 _PAIRS_PER_CALL = 65_536
 # No model reads further back, and the protocols keep read articles out of the lists themselves.
 _MAX_HISTORY = 200

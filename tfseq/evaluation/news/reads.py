@@ -13,9 +13,11 @@ from tfseq.ranking.ranker import Ranker
 from tfseq.support.progress import Progress
 
 CUTOFF = 10
-_SAMPLED = 100
+_SAMPLED_RIVALS = 100
 _COLD_USER_READS = (2, 4)
 _COLD_USER_CASES = 2000
+# Articles with more reads than this share of the read ones are popular.
+_POPULAR_QUANTILE = 0.9
 
 
 def judge_of(news: News, rankers: Mapping[str, Ranker]) -> Judge:
@@ -28,7 +30,8 @@ def judge_of(news: News, rankers: Mapping[str, Ranker]) -> Judge:
 
 def rank_reads(judge: Judge, cutoff: int = CUTOFF, limit: int | None = None) -> Ranks:
     """Ranks the judged reads, or a seeded sample of `limit` of them, under the news' protocol."""
-    news, random = judge.news, np.random.default_rng(0)
+    news = judge.news
+    random = np.random.default_rng(0)
     news.check_judgeable()
     reads = news.judgeable_reads()
     left_out = news.target_count - len(reads)
@@ -37,7 +40,8 @@ def rank_reads(judge: Judge, cutoff: int = CUTOFF, limit: int | None = None) -> 
     ranks = Ranks(news.protocol, cutoff, baseline, _rank(judge, reads, news.reads.positions[reads]), left_out)
 
     counts = np.bincount(news.earlier().reads.items, minlength=len(news.ids))
-    own, popular = counts[news.reads.items[reads]], np.quantile(counts[counts > 0], 0.9)
+    own = counts[news.reads.items[reads]]
+    popular = np.quantile(counts[counts > 0], _POPULAR_QUANTILE)
     few = _sample(news, reads[news.reads.positions[reads] >= _COLD_USER_READS[0]], _COLD_USER_CASES, random)
     cut = np.minimum(news.reads.positions[few], random.integers(*_COLD_USER_READS, len(few), endpoint=True))
     slices = ranks.usual_slices(news.reads.positions[reads], own >= popular, (own > 0) & (own < popular)) | {
@@ -54,11 +58,12 @@ def _sample(news: News, reads: np.ndarray, limit: int | None, random: np.random.
 
 
 def _rank(judge: Judge, reads: np.ndarray, history_lengths: np.ndarray) -> dict[str, np.ndarray]:
-    news, random = judge.news, np.random.default_rng(1)
+    news = judge.news
+    random = np.random.default_rng(1)
     seconds = news.clock.seconds[reads] if news.has_clock else np.full(len(reads), judge.counted.clock.now)
     by_age, first_live, live_end = news.clock.live_at(seconds)
     pool = np.unique(news.reads.items)
-    width = int((live_end - first_live).max(initial=0)) if news.protocol == "live" else _SAMPLED
+    width = int((live_end - first_live).max(initial=0)) if news.protocol == "live" else _SAMPLED_RIVALS
     ranks = {name: np.zeros(len(reads), np.int32) for name in judge.scorers}
     progress = Progress("evaluating", len(reads))
     for part in chunks(len(reads), width):
@@ -79,10 +84,10 @@ def _rank(judge: Judge, reads: np.ndarray, history_lengths: np.ndarray) -> dict[
 
 def sampled_rivals(news: News, reads: np.ndarray, pool: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """For each read, 100 distinct articles of `pool` that its reader never reads, or as many as there are."""
-    rivals = np.full((len(reads), _SAMPLED), UNKNOWN)
+    rivals = np.full((len(reads), _SAMPLED_RIVALS), UNKNOWN)
     for row, reader in enumerate(news.reads.owners[reads]):
         own = news.reads.items[news.reads.offsets[reader] : news.reads.offsets[reader + 1]]
-        drawn = random.choice(pool, min(_SAMPLED + len(own), len(pool)), replace=False)
-        drawn = drawn[~np.isin(drawn, own)][:_SAMPLED]
+        drawn = random.choice(pool, min(_SAMPLED_RIVALS + len(own), len(pool)), replace=False)
+        drawn = drawn[~np.isin(drawn, own)][:_SAMPLED_RIVALS]
         rivals[row, : len(drawn)] = drawn
     return rivals

@@ -10,6 +10,8 @@ from tfseq.data.news import News
 BARRED = 1e4
 _RECENT_READS = 600
 _REDRAWS = 3
+# One of so many negatives comes from all articles.
+_NEGATIVES_PER_ANY = 10
 
 
 class Choices(NamedTuple):
@@ -26,11 +28,12 @@ def trainable_reads(news: News, limit: int) -> np.ndarray:
 
 def uniform_choices(news: News, reads: np.ndarray, negatives: int, random: np.random.Generator) -> Choices:
     """The paper's: negatives from all the articles that anyone has read, and that this reader never does."""
-    pool, last_reads = np.unique(news.reads.items), news.reads.offsets[news.reads.owners[reads] + 1] - 1
+    pool = np.unique(news.reads.items)
+    last_reads = news.reads.offsets[news.reads.owners[reads] + 1] - 1
     drawn = random.choice(pool, (len(reads), negatives))
     for _ in range(_REDRAWS):
         drawn = np.where(news.has_read(last_reads, drawn), random.choice(pool, drawn.shape), drawn)
-    barred = BARRED * news.has_read(last_reads, drawn)
+    barred = np.where(news.has_read(last_reads, drawn), BARRED, 0.0)
     return Choices(np.c_[news.reads.items[reads], drawn], np.c_[np.zeros(len(reads)), barred].astype(np.float32))
 
 
@@ -40,10 +43,11 @@ def live_choices(news: News, reads: np.ndarray, negatives: int, random: np.rando
     A tenth come from all articles, so that the model can also score an expired one that a caller names.
     The corrections are the log of each candidate's expected number of draws.
     """
-    any_count = max(1, negatives // 10)
+    any_count = max(1, negatives // _NEGATIVES_PER_ANY)
     recent_count = (negatives - any_count) // 2
     live_count = negatives - any_count - recent_count
-    moments, article_count = news.clock.seconds[reads, None], len(news.articles)
+    moments = news.clock.seconds[reads, None]
+    article_count = len(news.articles)
     by_age, first_live, live_end = news.clock.live_at(moments)
     by_time = np.argsort(news.clock.seconds, kind="stable")
     recent_end = np.searchsorted(news.clock.seconds[by_time], moments)
@@ -60,9 +64,8 @@ def live_choices(news: News, reads: np.ndarray, negatives: int, random: np.rando
         random.integers(0, article_count, (len(reads), any_count)),
     ]
     read_keys = np.sort(news.reads.items[by_time].astype(np.int64) * len(by_time) + np.arange(len(by_time)))
-    before_start, before_end = (
-        np.searchsorted(read_keys, candidates * len(by_time) + edge) for edge in (first_recent, recent_end)
-    )
+    before_start = np.searchsorted(read_keys, candidates * len(by_time) + first_recent)
+    before_end = np.searchsorted(read_keys, candidates * len(by_time) + recent_end)
     ages = moments - news.clock.born[candidates]
     draws = (
         live_count * ((ages > 0) & (ages <= news.clock.live_seconds)) / np.maximum(live_end - first_live, 1)

@@ -42,7 +42,8 @@ def _rebuild(graph: dict[str, Any], stored: h5py.Group, news: News | None) -> RA
     [product] = inputs_of(output)
     user_tower, article_tower = map(tower_ending_in, inputs_of(product))
     attention, generic = inputs_of(inputs_of(user_tower[0])[0])
-    [specific], [history] = inputs_of(attention), inputs_of(generic)
+    [specific] = inputs_of(attention)
+    [history] = inputs_of(generic)
     _, history_length, vector_size = history["config"]["batch_input_shape"]
     model = RARE(
         news,

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import jinja2
 import numpy as np
 
-_WIDTH, _HEIGHT = 560, 150
+_WIDTH = 560
+_HEIGHT = 150
 
 
 class _Point(NamedTuple):
@@ -30,10 +31,13 @@ def _curve(epochs: list[tuple[str, dict[str, float]]]) -> dict[str, Any] | None:
     finite = [(number, name, epoch) for number, (name, epoch) in enumerate(epochs) if np.isfinite(epoch["loss"])]
     if not finite:
         return None
-    low, high = (pick(epoch["loss"] for *_, epoch in finite) for pick in (min, max))
+    losses = [epoch["loss"] for *_, epoch in finite]
+    low = min(losses)
+    high = max(losses)
 
     def point(number: int, _: str, epoch: dict[str, float]) -> _Point:
-        x, y = (number + 0.5) / len(epochs), (high - epoch["loss"]) / (high - low) if high > low else 0.5
+        x = (number + 0.5) / len(epochs)
+        y = (high - epoch["loss"]) / (high - low) if high > low else 0.5
         return _Point(round(_WIDTH * x, 1), round(_HEIGHT * y, 1), f"epoch {number + 1}: {epoch['loss']:.4f}")
 
     stages = itertools.groupby(finite, lambda each: (each[1], each[2].get("stage")))

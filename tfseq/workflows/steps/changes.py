@@ -77,7 +77,8 @@ class Changes:
         """Whether the log starts later than it did, and holds the same from there on."""
         if not self.has_global_time or self.now.first_time <= self.old.first_time or self.ends_earlier:
             return False
-        first_day, last_day = self.now.first_time // DAY, self.old.last_time // DAY
+        first_day = self.now.first_time // DAY
+        last_day = self.old.last_time // DAY
         whole_days = range(first_day + 1, last_day) if self.old.days else ()
         has_same_days = all(self.now.days.get(day) == self.old.days.get(day) for day in whole_days)
         return has_same_days and not self.old.grown_days(self.log.times)
@@ -94,7 +95,8 @@ class Changes:
         if self.teaches_nothing or self.has_new_events or not self.has_same_settings:
             return self.teaches_nothing
         first_day = self.now.first_time // DAY + (self.now.first_time > self.old.first_time)
-        old_events, events = self.old.events, int((~self.is_new).sum())
+        old_events = self.old.events
+        events = int((~self.is_new).sum())
         if self.old.days:
             old_events = sum(count for day, count in self.old.days.items() if day >= first_day)
             events = int((~self.is_new & (self.log.times >= first_day * DAY)).sum())

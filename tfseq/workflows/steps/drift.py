@@ -80,13 +80,15 @@ def _of_rows(old: Profile, new: Profile) -> Iterator[str]:
 
 def _of_values(old: Profile, new: Profile, events: Log) -> Iterator[str]:
     for name in sorted(new["rates"].keys() & old["rates"].keys()):
-        now, before = new["rates"][name], old["rates"][name]
+        now = new["rates"][name]
+        before = old["rates"][name]
         if max(now / before, before / now) > _MOST_FACTOR[name]:
             yield f"drift, {name}: {now:,.1f}, against {before:,.1f} before"
     for item, share in new["top_items"].items():
         if share - old["top_items"].get(item, 0) > _MOST_SHIFT:
             yield f"drift, item {item!r}: it has {share:.0%} of the new clicks"
-    if before := sum(old["top_items"].values()):
+    before = sum(old["top_items"].values())
+    if before:
         sessions = events.all_sessions
         now = np.isin(sessions.items, indices_in(sessions.ids, list(old["top_items"]))).mean()
         if now < _LEAST_KEPT_BY_TOP_ITEMS * before:

@@ -34,7 +34,8 @@ def fit_candidate(
     config: Config, plan: Plan, split: Split, train_items: Vocabulary, all_items: Vocabulary
 ) -> Candidate:
     """Its judged model has learnt nothing from the validation slice. What a killed run has done is not done again."""
-    run, data_digest = Run(config.output), split.digest()
+    run = Run(config.output)
+    data_digest = split.digest()
     catalogue = task_of(config).catalogue_of(split.validation)
     key = _training_key(config, plan, catalogue, data_digest)
     remove_checkpoints(run, but=key)

@@ -85,7 +85,8 @@ def plan_for(task: Task, log: Log, target_times: np.ndarray, live: Live | None, 
 
 def _plan_of(case: cases.Case, findings: cases.Findings, config: Config) -> Plan:
     changes = findings.live
-    now, old = changes.now, changes.old
+    now = changes.now
+    old = changes.old
     recorded = changes.record.figure if case.rival == "record" else None
     plan = Plan(case.name, case.action, now, case.cause.format(now=now, old=old), case.rival, recorded)
     if case.rival == "live":

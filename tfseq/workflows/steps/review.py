@@ -40,7 +40,8 @@ def review_of(candidate: Candidate, validation: HasSessions, config: Config, pla
     rankers = {"model": saved_model.load(candidate.judged)}
     if plan.rival == "live":
         rankers["live"] = live_ranker(Run(config.output), validation)
-    if not (objections := servability.objections(candidate.final)):
+    objections = servability.objections(candidate.final)
+    if not objections:
         rankers["final"] = saved_model.load(candidate.final)
     ranks = measure(rankers, validation, max_reads=MAX_VALIDATION_READS)
     objections = objections or gate.final_objections(ranks)

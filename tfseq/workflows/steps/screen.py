@@ -12,7 +12,9 @@ from tfseq.workflows.tasks import task_of
 
 def screen(config: Config, prepared: Prepared) -> None:
     """Raises unless the plan is to train."""
-    run, plan, suspects = Run(config.output), prepared.plan, prepared.suspects
+    run = Run(config.output)
+    plan = prepared.plan
+    suspects = prepared.suspects
     run.folder.mkdir(parents=True, exist_ok=True)
     with run.publishing():
         privacy.remove_reader_keys(run)
@@ -45,7 +47,8 @@ def _report_killed_run(config: Config, prepared: Prepared, training_key: str) ->
     # Not at the top, so that a run with nothing to do need not wait for TensorFlow.
     from tfseq.workflows.steps.release import conclude
 
-    run, live = Run(config.output), prepared.plan.live
+    run = Run(config.output)
+    live = prepared.plan.live
     validation = read_manifest(run.serving / str(live))["validation"]
     outcome = Outcome.of(config, prepared.facts, [], validation, version=live)
     conclude(outcome, config, run.candidate(training_key), prepared.test)

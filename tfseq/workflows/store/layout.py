@@ -154,7 +154,8 @@ def _alone(lock_file: Path, folder: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def with_local_output(config: Config, to_train: bool = False) -> Iterator[Config]:
     """The config with a local output folder: for a remote one, a copy whose changes go back at the end."""
-    if not isinstance(url := config.output, remote.Url):
+    url = config.output
+    if not isinstance(url, remote.Url):
         yield config
         return
     # The copy's own lock is of no use. This one holds on one machine.

@@ -46,7 +46,8 @@ class Lineage:
 
     def predecessor(self, version: int) -> int | None:
         """The newest copy of the model that this version's model replaced, if one is left."""
-        copies, manifest = self.newest_copies(), self.manifests.get(version, {})
+        copies = self.newest_copies()
+        manifest = self.manifests.get(version, {})
         if "replaces" in manifest:
             return copies.get(manifest["replaces"])
         older = [origin for origin in copies if origin < self.origin(version)]

@@ -29,9 +29,11 @@ class Live:
     def of(cls, config: Config) -> Self | None:
         """None if nothing is served yet."""
         run = Run(config.output)
-        if (version := run.live()) is None:
+        version = run.live()
+        if version is None:
             return None
-        manifest, lineage = read_manifest(run.served(version)), Lineage.of(run.serving)
+        manifest = read_manifest(run.served(version))
+        lineage = Lineage.of(run.serving)
         record = Record.of(manifest)
         if record and not record.is_of_the_task(config):
             record = None

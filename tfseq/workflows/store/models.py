@@ -16,7 +16,8 @@ from tfseq.workflows.store.prune import prune_versions
 
 def load_kept(run: Run, version: str | None = None) -> Model:
     """Of this version, or of the one that is live by now: a refresh may have replaced the one that a run began with."""
-    if not (file := run.keras_file(version or str(run.live()))).is_file():
+    file = run.keras_file(version or str(run.live()))
+    if not file.is_file():
         raise InputError(f"{file}: the Keras model of this version is missing. Train again.")
     return keras.saving.load_model(file)
 

@@ -48,7 +48,8 @@ def forget_removed_readers(run: Run, log: Log) -> bool:
     removed: list[Sessions] = []
     for file in _news_models(run):
         news = stored_news(file)
-        if (is_removed := removed_readers(news, log, removed)).any():
+        is_removed = removed_readers(news, log, removed)
+        if is_removed.any():
             removed.append(news.reads.take(is_removed))
             _store_news(without_readers(news, is_removed), file)
     return bool(removed)

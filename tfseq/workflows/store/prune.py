@@ -26,7 +26,8 @@ def _files(folder: Path) -> set[str]:
 
 
 def _kept_versions(run: Run, keep: int) -> set[int]:
-    served, lineage = versions(run.serving), Lineage.of(run.serving)
+    served = versions(run.serving)
+    lineage = Lineage.of(run.serving)
     trained = [number for number in lineage.manifests if lineage.origin(number) == number]
     kept = {*served[-keep:], *trained[-_KEPT_TRAINED:]}
     rollback_target = lineage.predecessor(max(served, default=0))
@@ -79,7 +80,8 @@ def remove_checkpoints(run: Run, but: str | None = None) -> None:
 @contextlib.contextmanager
 def pruning_artefacts(run: Run) -> Iterator[None]:
     """Around a pipeline run. It lists the files that the run wrote, and removes those of older lists."""
-    lists, before = run.pipeline / "written", _files(run.pipeline)
+    lists = run.pipeline / "written"
+    before = _files(run.pipeline)
     try:
         yield
     finally:

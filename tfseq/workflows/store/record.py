@@ -39,7 +39,8 @@ class LearntLog:
 
     @classmethod
     def of(cls, log: Log) -> Self:
-        first, last = int(log.times.min()), int(log.times.max())
+        first = int(log.times.min())
+        last = int(log.times.max())
         return cls(log.digest(), len(log.times), first, last, days=events_by_day(log.times))
 
     def grown_days(self, times: np.ndarray) -> list[int]:
@@ -102,7 +103,8 @@ class Record:
         """None for a model that was exported by hand."""
         if "learnt" not in manifest:
             return None
-        validation, figure = manifest.get("validation"), None
+        validation = manifest.get("validation")
+        figure = None
         if validation and validation["predictions"] >= LEAST_CASES:
             figure = Recorded(validation["figures"]["model"]["mrr"], validation["predictions"])
         return cls(_LEARNT.validate_python(manifest["learnt"]), Bearing.of(manifest["config"]), figure)

@@ -84,7 +84,8 @@ def suspects_in(config: Config, log: Log, required_ids: pa.Array | None, live: L
 
 def _judged_until(learnt: LearntLog, log: Log) -> int:
     """A record of format 2 may end with a stray, and then does not tell which days have come since."""
-    first, last = int(log.times.min()), int(log.times.max())
+    first = int(log.times.min())
+    last = int(log.times.max())
     if learnt.days or learnt.last_time <= last:
         return learnt.last_time
     return max(first + DAY, last - _MOST_DAYS_JUDGED_AGAIN * DAY)
@@ -103,7 +104,8 @@ def usual_of(config: Config, log: Log, required_ids: pa.Array | None, live: Live
 
 
 def site_of(config: Config, sessions: Sessions, required_ids: pa.Array | None, live: Live | None) -> Site:
-    is_live, recorded = np.zeros(len(sessions.ids), bool), {}
+    is_live = np.zeros(len(sessions.ids), bool)
+    recorded = {}
     if live and live.record and _reads_as_live(config, live):
         is_live = indices_in(live.item_ids, sessions.ids) != UNKNOWN
         recorded = live.record.learnt.usual
