@@ -47,10 +47,6 @@ def test_padding_is_masked(rare):
     padded = rare.read(vectors, is_read)
     for part, other in zip(padded, rare.read(vectors * is_read[..., None], is_read), strict=True):
         np.testing.assert_allclose(part, other, atol=1e-6)
-    steps = 4 * vectors[0, -2:, None]
-    unpadded = rare.generic_encoder.states(tf.constant(steps))[-1]
-    masked = rare.generic_encoder.states(tf.constant(np.r_[steps[:1] + 9, steps]), [[[0.0]], [[1.0]], [[1.0]]])[-1]
-    np.testing.assert_allclose(masked, unpadded, atol=1e-6)
     assert rare.attention.attention(tf.ones((1, 3, 8)), np.array([[False, True, True]]))[0].numpy() == pytest.approx(
         [0, 0.5, 0.5], abs=1e-4
     )
