@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import tensorflow as tf
 
-from tfseq.client.calls import Reply, Request
+from tfseq.client.calls import LACKING, Reply, Request
 from tfseq.client.inputs import as_bytes
 from tfseq.client.methods import Methods
 from tfseq.data.news import News
@@ -49,7 +49,8 @@ class Recommender(Methods):
     def _predict(self, request: Request) -> Reply:
         signature, rows = request
         if signature not in self._signatures:
-            raise InputError(f"this model has no `{signature}`. Its signatures are {', '.join(self._signatures)}.")
+            cause = LACKING.get(signature, f"Its signatures are {', '.join(self._signatures)}.")
+            raise InputError(f"this model has no `{signature}`. {cause}")
         inputs = {name: _tensor([row[name] for row in rows]) for name in rows[0]}
         outputs = self._signatures[signature](**inputs)
         return Reply.from_columns(self._version, {name: part.numpy().tolist() for name, part in outputs.items()})

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 import tfseq.client
 from tfseq import AsyncClient, Client, InputError, Recommender, ServingError
+from tfseq.client.events import event_list
 from tfseq.client.inputs import join_ids, pack_counters
 
 HISTORY = ["maps-3", "skis-1", "boots-1"]
@@ -126,7 +127,7 @@ def test_recommender_and_the_clients_have_the_same_methods():
         return {name: inspect.signature(getattr(kind, name)) for name in public}
 
     shared = methods(Recommender, own={"load", "evaluate"})
-    assert {"recommend_many", "similar", "step", "score_text"} <= set(shared)
+    assert {"recommend_many", "similar", "bought_together", "step", "score_text"} <= set(shared)
     assert methods(Client, own={"close"}) == shared
     assert methods(AsyncClient, own={"close"}) == shared
 
@@ -196,6 +197,77 @@ def test_the_official_protos_read_what_it_sends(scripted):
     spec = {"name": "shop", "version_label": "stable", "signature_name": "recommend"}
     tensors = {name: tf.make_tensor_proto(rows) for name, rows in inputs.items()}
     assert scripted.requests == [predict_pb2.PredictRequest(model_spec=spec, inputs=tensors)]
+
+
+def sent(request):
+    """Its signature, and the inputs of its one row that are not empty."""
+    inputs = {name: tensor.string_val[0].decode() for name, tensor in request.inputs.items() if name != "k"}
+    return request.model_spec.signature_name, {name: text for name, text in inputs.items() if text}
+
+
+def test_types_times_goal_and_rules_travel_only_when_they_are_given(scripted):
+    events = {"types": ["View", "view", None, "cart"], "times": [1, 2, None, 1709280000.25]}
+    rules = {"where": {"tag": "a\tb\nc", "price": {"max": 5}}, "max_per": {"tag": 2}, "boost": {"new": {True: 1.5}}}
+    history = ["a", "", "b", "c"]
+    with Client(scripted.start()) as client:
+        client.recommend(history, goal="Purchase", **events, **rules)
+        client.step(history, "state", **events)
+        client.recommend_many([["a"]], types=[["cart"]], times=[None])
+        client.step(["a", "b"], types=[None, np.nan], times=[pd.NA, pd.NaT], where={}, max_per={}, boost={})
+    text = "where\ttag\ta b c\nmax\tprice\t5.0\nmax_per\ttag\t2\nboost\tnew\tTrue\t1.5"
+    whole = {"history": "a\tb\tc", "types": "view\t\tcart", "times": "1.000000\t\t1709280000.250000"}
+    assert [sent(request) for request in scripted.requests] == [
+        ("recommend_with", whole | {"goal": "purchase", "rules": text}),
+        ("step_with", {"state": "state", "clicks": "c", "types": "cart", "times": "1709280000.250000"}),
+        ("recommend_with", {"history": "a", "types": "cart"}),
+        ("step", {"clicks": "a\tb"}),
+    ]
+
+
+MARCH = pd.Series(pd.to_datetime(["2024-03-01", None])).astype("datetime64[ns]")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.array([1709251200, np.nan]),
+        [datetime(2024, 3, 1, tzinfo=UTC), None],
+        iter([date(2024, 3, 1), None]),
+        MARCH,
+        MARCH.to_numpy(),
+        list(MARCH),
+        list(MARCH.to_numpy()),
+        MARCH.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+        pd.Series([1709251200, None], dtype="Int64"),
+    ],
+)
+def test_times_of_any_kind_become_unix_seconds(times):
+    assert [event.time for event in event_list(["a", "b"], None, times)] == ["1709251200.000000", ""]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"types": ["view"]}, "`types` needs one for each of the history's 2 ids"),
+        ({"times": [1, 2, 3]}, "`times` needs one for each"),
+        ({"types": "ab"}, "list of types"),
+        ({"times": [1709251200_000, None]}, "milliseconds"),
+        ({"times": ["2024-03-01", None]}, "Unix seconds or as datetimes"),
+    ],
+)
+def test_types_and_times_that_do_not_fit_are_refused(address, keywords, cause):
+    with Client(address) as client, pytest.raises(InputError, match=cause):
+        client.step(["a", "b"], "state", **keywords)
+
+
+def test_a_model_that_lacks_a_signature_says_why(address, trained, scripted):
+    with pytest.raises(InputError, match="log has purchases"):
+        Recommender(trained).bought_together("maps-3")
+    with Client(address) as client, pytest.raises(ServingError, match="log has purchases"):
+        client.bought_together_many(["maps-3"])
+    scripted.failures = [grpc.StatusCode.FAILED_PRECONDITION]
+    with Client(scripted.start()) as client, pytest.raises(ServingError, match="older tfseq"):
+        client.recommend([], goal="cart")
 
 
 @pytest.mark.parametrize(

@@ -33,8 +33,10 @@ ON_TF_SERVING = {"gru4rec real": "reranking_exported", "headless real": "exporte
 INPUTS = {
     "serving_default": ["history"],
     "recommend": ["history", "exclude", "candidates", "k"],
+    "recommend_with": ["history", "types", "times", "goal", "exclude", "candidates", "rules", "k"],
     "similar": ["item", "k"],
     "step": ["state", "clicks", "exclude", "candidates", "k"],
+    "step_with": ["state", "clicks", "types", "times", "goal", "exclude", "candidates", "rules", "k"],
     "score_live": ["history", "candidates", "ages", "reads", "counters"],
     "score_text": ["history", "texts", "categories"],
 }
@@ -77,14 +79,14 @@ def on_tf_serving(serving):
 )
 def served(request, tmp_path_factory, start_server):
     """Runs rows of a signature, whose inputs are empty unless given. Text stands for bytes, as Latin-1."""
-    kind, signatures = request.param, ["serving_default", "recommend"]
+    kind, signatures = request.param, ["serving_default", "recommend", "recommend_with"]
     if kind == "TF Serving":
         if "TFSEQ_SERVING_ADDRESS" not in os.environ:
             pytest.skip("TFSEQ_SERVING_ADDRESS is not set")
         runs = over_grpc(os.environ["TFSEQ_SERVING_ADDRESS"], os.environ.get("TFSEQ_SERVING_NAME", "tfseq"))
     else:
         is_rare = kind.startswith("rare")
-        signatures += ["similar", "score_live", "score_text"] if is_rare else ["similar", "step"]
+        signatures += ["similar", "score_live", "score_text"] if is_rare else ["similar", "step", "step_with"]
         export = request.getfixturevalue((EXPORTS | ON_TF_SERVING)[kind])
         moved = shutil.copytree(export, tmp_path_factory.mktemp("moved") / "1")
         if kind in ON_TF_SERVING:
@@ -147,12 +149,40 @@ def test_a_history_of_any_length_is_answered_from_its_newest_ids(served):
     assert_alike(short, long)
 
 
+def test_what_is_asked_for_is_never_ignored(served):
+    history = {"history": served.ids[0]}
+    faults = [{"goal": "?"}, {"rules": "where\t?\t1"}, {"times": "1\t2"}]
+    *refused, plain = served("recommend_with", *(history | fault for fault in faults), history)
+    assert [row["status"] for row in refused] == ["unknown_goal", "unknown_column", "bad_input"]
+    assert not any(item for row in refused for item in row["items"])
+    assert_alike(plain, served("recommend", history)[0])
+
+
+ANY_BYTES = st.binary(max_size=40).map(lambda text: text.decode("latin-1"))
+# Random bytes alone would never get past the grammar.
+RULE_VALUES = ANY_BYTES | st.sampled_from(["music", "1", "2", "", "1e999", "-0", "nan", "9" * 40])
+RULES = st.tuples(
+    st.sampled_from(["where", "min", "max", "max_per", "boost", "boost\tcategory"]),
+    st.just("category") | RULE_VALUES,
+    RULE_VALUES,
+).map("\t".join)
+
+
+@given(st.lists(st.lists(RULES, max_size=3).map("\n".join), min_size=1, max_size=4), st.booleans())
+def test_any_rules_raise_nothing_and_leave_the_other_rows_unchanged(served, texts, has_candidates):
+    plain = {"history": served.ids[0], "candidates": "\t".join(served.ids) if has_candidates else ""}
+    rows = [plain, *(plain | {"rules": text} for text in (*texts, "max_per\tcategory\t1"))]
+    answers = served("recommend_with", *rows)
+    assert all(np.isfinite(answer["scores"]).all() for answer in answers)
+    assert all(answer["scores"] == sorted(answer["scores"], reverse=True) for answer in answers)
+    for place in (0, -1):
+        assert_alike(answers[place], served("recommend_with", rows[place])[0])
+
+
 @given(st.data())
 def test_any_bytes_in_any_row_raise_nothing_and_leave_the_other_rows_unchanged(served, data):
     name = data.draw(st.sampled_from(served.signatures))
-    field = st.binary(max_size=40).map(lambda text: text.decode("latin-1")) | st.sampled_from(
-        [*served.ids[:4], "", "1"]
-    )
+    field = ANY_BYTES | st.sampled_from([*served.ids[:4], "", "1"])
     values = {
         key: st.integers(-(2**31), 2**31 - 1) if key == "k" else st.lists(field, max_size=3).map("\t".join)
         for key in INPUTS[name]

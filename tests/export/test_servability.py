@@ -14,9 +14,10 @@ def on_device(x):
 
 
 def test_both_models_pass_and_warm_up_every_signature(exported, rare_exported):
-    for folder, own in ((exported, {"step"}), (rare_exported, {"score_live", "score_text"})):
+    for folder, own in ((exported, {"step", "step_with"}), (rare_exported, {"score_live", "score_text"})):
         assert servability.objections(folder) == []
-        assert {name for name, _ in read_warm_up(folder)} == {"serving_default", "recommend", "similar", *own}
+        shared = {"serving_default", "recommend", "recommend_with", "similar"}
+        assert {name for name, _ in read_warm_up(folder)} == shared | own
 
 
 @pytest.mark.parametrize(

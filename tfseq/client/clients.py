@@ -9,8 +9,10 @@ from . import calls, wire
 from .answers import Answer, Scores
 from .calls import Call, Reply, Request, Result
 from .connection import Connection, serving_errors
+from .events import Times, Types
 from .inputs import DEFAULT_K, Ids, Numbers
 from .methods import Methods
+from .rules import Boost, MaxPer, Where
 
 
 class Client(Connection, Methods):
@@ -28,7 +30,7 @@ class Client(Connection, Methods):
         deadline = self._deadline()
 
         def send(request: Request) -> Reply:
-            with serving_errors():
+            with serving_errors(request):
                 return wire.decode(self._send(request, deadline))
 
         return send
@@ -50,16 +52,40 @@ class AsyncClient(Connection):
     _grpc = grpc.aio
 
     async def recommend(
-        self, history: Ids, k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
+        self,
+        history: Ids,
+        k: int = DEFAULT_K,
+        exclude: Ids = (),
+        candidates: Ids | None = None,
+        *,
+        types: Types | None = None,
+        times: Times | None = None,
+        goal: str | None = None,
+        where: Where | None = None,
+        max_per: MaxPer | None = None,
+        boost: Boost | None = None,
     ) -> Answer:
         """As `Client.recommend`."""
-        return (await self.recommend_many([history], k, exclude, candidates))[0]
+        wanted = calls.wishes(k, exclude, candidates, goal, where, max_per, boost)
+        return (await self._run(calls.recommend_many([history], [types], [times], wanted)))[0]
 
     async def recommend_many(
-        self, histories: Sequence[Ids], k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
+        self,
+        histories: Sequence[Ids],
+        k: int = DEFAULT_K,
+        exclude: Ids = (),
+        candidates: Ids | None = None,
+        *,
+        types: Sequence[Types | None] | None = None,
+        times: Sequence[Times | None] | None = None,
+        goal: str | None = None,
+        where: Where | None = None,
+        max_per: MaxPer | None = None,
+        boost: Boost | None = None,
     ) -> list[Answer]:
         """As `Client.recommend_many`."""
-        return await self._run(calls.recommend_many(histories, k, exclude, candidates))
+        wanted = calls.wishes(k, exclude, candidates, goal, where, max_per, boost)
+        return await self._run(calls.recommend_many(histories, types, times, wanted))
 
     async def similar(self, item: str | int, k: int = DEFAULT_K) -> Answer:
         """As `Client.similar`."""
@@ -67,13 +93,34 @@ class AsyncClient(Connection):
 
     async def similar_many(self, items: Ids, k: int = DEFAULT_K) -> list[Answer]:
         """As `Client.similar_many`."""
-        return await self._run(calls.similar_many(items, k))
+        return await self._run(calls.for_items("similar", items, k))
+
+    async def bought_together(self, item: str | int, k: int = DEFAULT_K) -> Answer:
+        """As `Client.bought_together`."""
+        return (await self.bought_together_many([item], k))[0]
+
+    async def bought_together_many(self, items: Ids, k: int = DEFAULT_K) -> list[Answer]:
+        """As `Client.bought_together_many`."""
+        return await self._run(calls.for_items("bought_together", items, k))
 
     async def step(
-        self, history: Ids, state: str = "", k: int = DEFAULT_K, exclude: Ids = (), candidates: Ids | None = None
+        self,
+        history: Ids,
+        state: str = "",
+        k: int = DEFAULT_K,
+        exclude: Ids = (),
+        candidates: Ids | None = None,
+        *,
+        types: Types | None = None,
+        times: Times | None = None,
+        goal: str | None = None,
+        where: Where | None = None,
+        max_per: MaxPer | None = None,
+        boost: Boost | None = None,
     ) -> Answer:
         """As `Client.step`."""
-        return await self._run(calls.step(history, state, k, exclude, candidates))
+        wanted = calls.wishes(k, exclude, candidates, goal, where, max_per, boost)
+        return await self._run(calls.step(history, types, times, state, wanted))
 
     async def score_live(
         self, history: Ids, candidates: Ids, ages: Numbers, reads: Numbers, counters: Any = None
@@ -90,7 +137,7 @@ class AsyncClient(Connection):
         try:
             request = next(call)
             while True:
-                with serving_errors():
+                with serving_errors(request):
                     reply = wire.decode(await self._send(request, deadline))
                 request = call.send(reply)
         except StopIteration as done:

@@ -9,7 +9,7 @@ from typing import Any
 import grpc
 
 from . import wire
-from .calls import Request
+from .calls import LACKING, Request
 from .errors import InputError, ServingError
 from .inputs import DEFAULT_K, filter_inputs
 
@@ -81,12 +81,15 @@ class Connection:
 
 
 @contextlib.contextmanager
-def serving_errors() -> Iterator[None]:
+def serving_errors(request: Request) -> Iterator[None]:
     """Raises gRPC's errors as `ServingError`."""
     try:
         yield
     except grpc.RpcError as error:
-        raise ServingError(error.code().name, error.details()) from error
+        message = error.details()
+        if error.code() == grpc.StatusCode.FAILED_PRECONDITION and request.signature in LACKING:
+            message = f"{message}. {LACKING[request.signature]}"
+        raise ServingError(error.code().name, message) from error
 
 
 def _service_config(retries: int) -> str:

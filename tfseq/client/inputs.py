@@ -24,13 +24,14 @@ def as_list(values: Any, description: str) -> list[Any]:
     Args:
         description: what they should be, such as "ids", for the message.
     """
-    values = _plain(values)
+    values = plain(values)
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"give a list of {description}, not one {type(values).__name__}")
-    return [_plain(value) for value in values]
+    return [plain(value) for value in values]
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """An array, tensor or NumPy number as Python's own lists and values."""
     # Iterating over a data frame would give the names of its columns.
     return value.__array__().tolist() if hasattr(value, "__array__") else value
 
@@ -114,7 +115,7 @@ def pack_counters(counters: Any) -> bytes:
 
 
 def _flattened(values: Any) -> Iterator[float]:
-    values = _plain(values)
+    values = plain(values)
     if isinstance(values, Iterable) and not isinstance(values, str):
         for part in values:
             yield from _flattened(part)

@@ -7,8 +7,13 @@ because a batch holds the rows of several callers.
 BAD_INPUT = "bad_input"
 # The status of a row whose goal is none of the model's event types.
 UNKNOWN_GOAL = "unknown_goal"
+# That of a row with a rule on a column that the catalogue lacks.
+UNKNOWN_COLUMN = "unknown_column"
 
 MAX_CANDIDATES = 10_000
+MAX_RULE_BYTES = 65_536
+# Rules `max_per`.
+MAX_CAPS = 4
 MAX_TEXTS = 1_000
 # Of all the texts of a row, with their tabs. Tokenising 8 bytes costs about as much as scoring one candidate.
 MAX_TEXT_BYTES = 65_536

@@ -86,7 +86,8 @@ def warm_up_objections(model: SessionModel, folder: Path) -> list[str]:
         answer, rows = model.run(name, inputs), len(next(iter(inputs.values())))
         if any(len(output) != rows for output in answer.values()) or not np.isfinite(answer["scores"]).all():
             return [f"its signature {name!r} gives scores that are not finite, or not one row for each"]
-        if "items" in answer and not any(answer["items"][:, 0]) and rows > 1:
+        # Nothing need be like an item, or be bought with it.
+        if "items" in answer and "item" not in inputs and not any(answer["items"][:, 0]) and rows > 1:
             return [f"its signature {name!r} recommends nothing"]
     return []
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from tfseq.client.inputs import DEFAULT_K, SEPARATOR
+from tfseq.client.rules import join_rules, rule_list
 from tfseq.ranking.ranker import Ranker
 
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
@@ -20,6 +21,7 @@ def write_warm_up(model: Path, ranker: Ranker) -> None:
     rows: dict[str, list] = {name: [history, "", others] for name in ("history", "clicks")}
     rows |= {"candidates": ["", "", history], "texts": ["", "", "text"], "k": [DEFAULT_K] * 3}
     rows["item"] = [ids[-1], "", ids[0]]
+    rows |= _further_rows(ranker)
     (model / WARM_UP).parent.mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(model / WARM_UP)) as writer:
         for name, signature in ranker.serving_signatures().items():
@@ -31,6 +33,14 @@ def write_warm_up(model: Path, ranker: Ranker) -> None:
                     values = rows.get(spec.name, [""] * 3)[:count]
                     request.inputs[spec.name].CopyFrom(tf.make_tensor_proto(values, spec.dtype))
                 writer.write(log.SerializeToString())
+
+
+def _further_rows(ranker: Ranker) -> dict[str, list]:
+    """The third row also has a goal and rules, if the model takes any."""
+    facts = ranker.facts()
+    columns = facts["columns"][:1]
+    rules = join_rules(rule_list(None, dict.fromkeys(columns, 1), {column: {"": 1} for column in columns}))
+    return {"goal": ["", "", "".join(facts["goals"][:1])], "rules": ["", "", rules]}
 
 
 def read_warm_up(model: Path) -> Iterator[tuple[str, dict[str, np.ndarray]]]:

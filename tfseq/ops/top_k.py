@@ -5,6 +5,11 @@ import tensorflow as tf
 _BLOCK = 32
 
 
+def padded_size(item_count: int) -> int:
+    """How many columns `pad_columns` gives a matrix of so many."""
+    return item_count + -item_count % _BLOCK
+
+
 def pad_columns(matrix: tf.Tensor) -> tf.Tensor:
     """Widens a matrix with a column for each item to what `top_k` needs."""
     if matrix.shape[1] is not None and not matrix.shape[1] % _BLOCK:

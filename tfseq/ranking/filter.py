@@ -41,18 +41,21 @@ class Filter(NamedTuple):
         block_list: the items that no row is shown.
         item_count: how many items there are.
         barred: further items that single rows are not shown, if a request can have any.
+        offsets: [rows, padded items] what rules add to the shelf's scores, or empty. Only a chunk of rows has them.
     """
 
     block_list: tf.lookup.StaticHashTable
     item_count: tf.Variable | int
     barred: Pairs | None = None
+    offsets: tf.Tensor | None = None
 
     def of_rows(self, rows: slice) -> "Filter":
         """For this run of the request's rows alone."""
         return self if self.barred is None else self._replace(barred=self.barred.of_rows(rows))
 
     def on_shelf(self, scores: tf.Tensor, shelf_size: tf.Variable | int) -> tf.Tensor:
-        """`scores` [rows, padded shelf size], with `NO_SCORE` for what may not be shown."""
+        """`scores` [rows, padded shelf size], with their boosts, and with `NO_SCORE` for what may not be shown."""
+        scores = self._with_rules(scores)
 
         def without_blocked() -> tf.Tensor:
             ceilings = tf.where(self._is_blocked()[None, :shelf_size], NO_SCORE, tf.float32.max)
@@ -69,6 +72,23 @@ class Filter(NamedTuple):
             return tf.tensor_scatter_nd_update(unblocked, cells, tf.fill(tf.shape(cells)[:1], NO_SCORE))
 
         return tf.cond(tf.size(barred.rows) > 0, without_barred, lambda: unblocked)
+
+    def _with_rules(self, scores: tf.Tensor) -> tf.Tensor:
+        offsets = self.offsets
+        if offsets is None:
+            return scores
+        return tf.cond(
+            tf.size(offsets) > 0, lambda: with_offsets(scores, offsets[:, : tf.shape(scores)[1]]), lambda: scores
+        )
+
+    def with_boosts(self, scores: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        """New `scores` [rows, any] of these `items`, with what the rules add to them."""
+        offsets = self.offsets
+        if offsets is None:
+            return scores
+        return tf.cond(
+            tf.size(offsets) > 0, lambda: with_offsets(scores, tf.gather(offsets, items, batch_dims=1)), lambda: scores
+        )
 
     def allowed_places(self, pairs: Pairs) -> tf.Tensor:
         """The places of those `pairs` that may be shown."""
@@ -89,6 +109,11 @@ class Filter(NamedTuple):
         """[items]."""
         lines, _ = self.block_list.export()
         return count_rows(tf.cast(lines, tf.int32), self.item_count) > 0
+
+
+def with_offsets(scores: tf.Tensor, offsets: tf.Tensor) -> tf.Tensor:
+    """Their sum, which is `NO_SCORE` where either is: rounding swallows any real score beside it."""
+    return tf.maximum(scores + offsets, NO_SCORE)
 
 
 def _keys_of(pairs: Pairs) -> tf.Tensor:

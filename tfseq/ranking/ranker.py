@@ -1,5 +1,6 @@
 """Wires the five stages into the signatures that every model has."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import tensorflow as tf
 
 from tfseq.client.inputs import DEFAULT_K
-from tfseq.client.limits import BAD_INPUT, MAX_CANDIDATES
+from tfseq.client.limits import BAD_INPUT, MAX_CANDIDATES, UNKNOWN_COLUMN
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.chunks import in_chunks
 from tfseq.ops.tiles import PAIRS_PER_CHUNK
@@ -19,6 +20,8 @@ from tfseq.ranking.details import Details, no_details, read_details
 from tfseq.ranking.filter import Filter, new_block_list
 from tfseq.ranking.read import NUMBERS, STRINGS, IdLists
 from tfseq.ranking.retrieve import ExactRetriever, Retriever
+from tfseq.ranking.rulebook import Rulebook
+from tfseq.ranking.rules import Rules
 from tfseq.ranking.select import Answer
 
 
@@ -47,6 +50,7 @@ class Ranker(tf.Module):
         shortlist: if given, so many of the retrieved items are scored again by `list_scores`. The rest follow them.
         likeness: the cosines [rows, shelf size] of some item indices [rows]. With it there is a signature `similar`.
         type_names: the event types that the model knows, in lower case.
+        attributes: the columns that rules can name, with a row for each of `ids`. `AttributeIndex` gives their form.
     """
 
     def __init__(
@@ -60,6 +64,7 @@ class Ranker(tf.Module):
         shortlist: int | None = None,
         likeness: Callable[[tf.Tensor], tf.Tensor] | None = None,
         type_names: Sequence[str] = (),
+        attributes: pa.Table | None = None,
     ) -> None:
         super().__init__()
         self._type_names = tuple(type_names)
@@ -73,6 +78,7 @@ class Ranker(tf.Module):
             "max_history": max_history,
         }
         self._facts["goals"] = list(type_names)
+        self._facts["columns"] = [] if attributes is None else attributes.column_names
         self.holds_no_size = shelf_size is not None
         self.item_count = fixed(len(ids)) if self.holds_no_size else len(ids)
         self.shelf_size = fixed(shelf_size) if self.holds_no_size else len(ids)
@@ -84,6 +90,7 @@ class Ranker(tf.Module):
         # A static table would write the ids into saved_model.pb; this one is saved with the variables.
         self.indices = read.IndexTable(tf.string, tf.int32, UNKNOWN)
         self.indices.insert(self.ids, tf.range(len(ids)))
+        self.rulebook = None if attributes is None else Rulebook(attributes, len(ids))
 
     # What a subclass says of its model.
 
@@ -199,13 +206,21 @@ class Ranker(tf.Module):
         named = read.read_lists(self.indices, candidates)
         is_within_limit = named.given <= MAX_CANDIDATES
         has_named = named.given > 0
+        ruled = None if self.rulebook is None else self.rulebook.read(rules)
+        faults = tf.where(rules == "", "", UNKNOWN_COLUMN) if ruled is None else ruled.faults
+        faults = tf.where(histories.faults == "", faults, histories.faults)
+        faults = tf.where(is_within_limit, faults, BAD_INPUT)
+        is_sound = faults == ""
+        k = tf.where(is_sound, k, 0)
 
         def among_named() -> Candidates:
             pairs = named.pairs.where(tf.gather(is_within_limit, named.pairs.rows))
-            return self._best_of_named(histories.queries, allowed.among(self.nameable(pairs)), width)
+            return self._best_of_named(histories.queries, allowed.among(self.nameable(pairs)), ruled, k, width)
 
         def on_shelf() -> Candidates:
-            return self._best_on_shelf(histories.queries, allowed, width)
+            if ruled is None:
+                return self._best_on_shelf(histories.queries, allowed, width)
+            return self._best_by_rules(histories.queries, allowed, ruled, tf.where(has_named, 0, k), width)
 
         def nothing() -> Candidates:
             return Candidates.none(tf.size(k), width)
@@ -215,10 +230,7 @@ class Ranker(tf.Module):
             tf.cond(tf.reduce_any(has_named), among_named, nothing),
             tf.cond(tf.reduce_all(has_named), nothing, on_shelf),
         )
-        faults = tf.where(is_within_limit, histories.faults, BAD_INPUT)
-        is_sound = faults == ""
-        found = select.first_k(found, tf.where(is_sound, k, 0))
-        return select.answer(self.ids, found, tf.where(is_sound, histories.status, faults))
+        return select.answer(self.ids, select.first_k(found, k), tf.where(is_sound, histories.status, faults))
 
     def search(
         self, retriever: Retriever, queries: Queries, allowed: Filter, count: tf.Tensor | int, rescores: bool = False
@@ -229,28 +241,73 @@ class Ranker(tf.Module):
             rescores: whether each chunk's shortlist is then scored again, while it is still in the cache.
         """
         count = tf.minimum(count, self.shelf_size)
-        rows_at_once = retriever.rows_at_once()
-        if rescores:
-            rows_at_once = tf.minimum(rows_at_once, 1 + PAIRS_PER_CHUNK // count)
 
         def search_chunk(rows: slice) -> Candidates:
             own_queries = queries.of_rows(rows)
-            found = retriever(own_queries, allowed.of_rows(rows), count)
-            if rescores and self._shortlist:
-                return rescore.rescore_shortlist(self.list_scores, own_queries, found, self._shortlist)
+            own_filter = allowed.of_rows(rows)
+            found = retriever(own_queries, own_filter, count)
+            return self._rescored(own_queries, own_filter, found) if rescores else found
+
+        return _in_chunks(search_chunk, retriever, queries, count, rescores)
+
+    def _rescored(self, queries: Queries, allowed: Filter, found: Candidates) -> Candidates:
+        if self._shortlist is None:
             return found
 
-        row_count = tf.size(queries.is_empty)
-        parts = in_chunks(row_count, rows_at_once, search_chunk, (tf.float32, tf.int32))
-        return Candidates(*(tf.reshape(part, [row_count, count]) for part in parts))
+        def final_scores(encoded: Any, items: tf.Tensor) -> tf.Tensor:
+            return allowed.with_boosts(self.list_scores(encoded, items), items)
+
+        return rescore.rescore_shortlist(final_scores, queries, found, self._shortlist)
 
     def _best_on_shelf(self, queries: Queries, allowed: Filter, width: tf.Tensor | int) -> Candidates:
         count = tf.maximum(self._shortlist or 0, width)
         found = self.search(self.retriever(), queries, allowed, count, rescores=self._shortlist is not None)
         return select.to_width(found, width)
 
-    def _best_of_named(self, queries: Queries, pairs: Pairs, width: tf.Tensor) -> Candidates:
+    def _best_by_rules(
+        self, queries: Queries, allowed: Filter, rules: Rules, k: tf.Tensor, width: tf.Tensor
+    ) -> Candidates:
+        """As `_best_on_shelf`, for a model that takes rules."""
+        rulebook = self.rulebook
+        assert rulebook is not None
+        retriever = self.retriever()
+        count = tf.minimum(tf.maximum(self._shortlist or 0, width), self.shelf_size)
+
+        def search_chunk(rows: slice) -> Candidates:
+            own_queries = queries.of_rows(rows)
+            own_rules = rules.of_rows(rows)
+            own_filter = allowed.of_rows(rows)._replace(offsets=rulebook.offsets(own_rules))
+            scores = retriever.all_scores(own_queries, own_filter)
+            rescored = functools.partial(self._rescored, own_queries, own_filter)
+            return rulebook.best(scores, self.shelf_size, own_rules.caps, k[rows], count, rescored)
+
+        found = _in_chunks(search_chunk, retriever, queries, count, rescores=self._shortlist is not None)
+        return select.to_width(found, width)
+
+    def _best_of_named(
+        self, queries: Queries, pairs: Pairs, rules: Rules | None, k: tf.Tensor, width: tf.Tensor
+    ) -> Candidates:
         is_by_popularity = tf.gather(queries.is_empty, pairs.rows)
         popularity = tf.gather(self.popularity.value(), pairs.items)
         scores = tf.where(is_by_popularity, popularity, self.pair_scores(queries, pairs))
-        return select.best_of_pairs(pairs, scores, tf.size(queries.is_empty), width)
+        found = select.best_of_pairs(pairs, scores, tf.size(queries.is_empty), width)
+        rulebook = self.rulebook
+        if rulebook is None or rules is None:
+            return found
+
+        def by_rules() -> Candidates:
+            return select.either(rules.is_given, rulebook.best_of_pairs(pairs, scores, rules, k, width), found)
+
+        return tf.cond(tf.reduce_any(rules.is_given), by_rules, lambda: found)
+
+
+def _in_chunks(
+    search: Callable[[slice], Candidates], retriever: Retriever, queries: Queries, count: tf.Tensor, rescores: bool
+) -> Candidates:
+    """[rows, count] what `search` finds for each chunk of the rows."""
+    rows_at_once = retriever.rows_at_once()
+    if rescores:
+        rows_at_once = tf.minimum(rows_at_once, 1 + PAIRS_PER_CHUNK // count)
+    row_count = tf.size(queries.is_empty)
+    parts = in_chunks(row_count, rows_at_once, search, (tf.float32, tf.int32))
+    return Candidates(*(tf.reshape(part, [row_count, count]) for part in parts))

@@ -45,9 +45,9 @@ def indices_of(table: IndexTable, ids: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(found, [None])
 
 
-def split_lists(lists: tf.Tensor, skip_empty: bool) -> tuple[tf.Tensor, tf.Tensor]:
-    """The row and the text of each field of these tab-joined lists. An empty string has no fields."""
-    places, fields, _ = tf.raw_ops.StringSplit(input=lists, delimiter=SEPARATOR, skip_empty=skip_empty)
+def split_lists(lists: tf.Tensor, skip_empty: bool, separator: str = SEPARATOR) -> tuple[tf.Tensor, tf.Tensor]:
+    """The row and the text of each field of these joined lists. An empty string has no fields."""
+    places, fields, _ = tf.raw_ops.StringSplit(input=lists, delimiter=separator, skip_empty=skip_empty)
     return tf.cast(places[:, 0], tf.int32), fields
 
 

@@ -15,13 +15,21 @@ _LEAST_ROWS_PER_CHUNK = 8
 
 
 class Retriever(Protocol):
-    """No later stage sees a score for every item, so a retriever need not compute them."""
+    """Only a model that takes rules asks for `all_scores`. Without them, a retriever need not score every item."""
 
     def __call__(self, queries: Queries, allowed: Filter, count: tf.Tensor | int) -> Candidates:
         """The best `count` items of each row among those that are `allowed`. `count` is at most the shelf's size."""
 
+    def all_scores(self, queries: Queries, allowed: Filter) -> tf.Tensor:
+        """[rows, padded shelf size], with `NO_SCORE` for what is not `allowed`."""
+
     def rows_at_once(self) -> tf.Tensor | int:
         """How many rows it is best called with."""
+
+
+def rows_per_chunk(item_count: tf.Variable | int) -> tf.Tensor | int:
+    """For how many rows at once so many items are best scored."""
+    return _LEAST_ROWS_PER_CHUNK + _SCORES_PER_CHUNK // item_count
 
 
 class ExactRetriever(NamedTuple):
@@ -32,18 +40,24 @@ class ExactRetriever(NamedTuple):
             as `pad_columns` makes them.
         popularity: [items] the scores of a row whose history is empty.
         shelf_size: the shelf is the first so many items.
+        adjust: changes the scores [rows, padded shelf size] last, after filters and boosts. It leaves `NO_SCORE` as is.
     """
 
     score: Callable[[Any], tf.Tensor]
     popularity: tf.Variable
     shelf_size: tf.Variable | int
+    adjust: Callable[[tf.Tensor], tf.Tensor] | None = None
 
     def __call__(self, queries: Queries, allowed: Filter, count: tf.Tensor | int) -> Candidates:
+        return Candidates(*top_k(self.all_scores(queries, allowed), count, self.shelf_size))
+
+    def all_scores(self, queries: Queries, allowed: Filter) -> tf.Tensor:
         scores = self._with_fallback(pad_columns(self.score(queries.encoded)), queries.is_empty)
-        return Candidates(*top_k(allowed.on_shelf(scores, self.shelf_size), count, self.shelf_size))
+        scores = allowed.on_shelf(scores, self.shelf_size)
+        return scores if self.adjust is None else self.adjust(scores)
 
     def rows_at_once(self) -> tf.Tensor | int:
-        return _LEAST_ROWS_PER_CHUNK + _SCORES_PER_CHUNK // self.shelf_size
+        return rows_per_chunk(self.shelf_size)
 
     def _with_fallback(self, scores: tf.Tensor, is_empty: tf.Tensor) -> tf.Tensor:
         def replaced() -> tf.Tensor:
