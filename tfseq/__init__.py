@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tfseq.client import AsyncClient as AsyncClient
     from tfseq.client import Client as Client
+    from tfseq.data.reading.articles import read_catalogue as read_catalogue
     from tfseq.data.reading.load import read_log as read_log
     from tfseq.data.reading.news import read_news as read_news
     from tfseq.data.sessions import Sessions as Sessions
@@ -30,6 +31,7 @@ _MODULES = {
     "AsyncClient": "client",
     "ModelRefusedError": "errors",
     "ServingError": "errors",
+    "read_catalogue": "data.reading.articles",
     "read_log": "data.reading.load",
     "read_news": "data.reading.news",
     "Sessions": "data.sessions",

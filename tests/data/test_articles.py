@@ -13,7 +13,7 @@ ARTICLES = pd.DataFrame({"id": ["a", "b", "c"], "title": ["One", "Two", "Three"]
 def load(tmp_path, text, **settings):
     (tmp_path / "articles.csv").write_bytes(text.encode())
     articles, dropped = load_articles(tmp_path / "articles.csv", NewsSettings(**settings))
-    return [tuple(row.values()) for row in articles.to_table().drop_columns("scheduled").to_pylist()], dropped
+    return [tuple(row.values()) for row in articles.to_table().select(range(4)).to_pylist()], dropped
 
 
 @pytest.mark.parametrize(

@@ -174,7 +174,7 @@ def test_a_log_streamed_in_any_parts_gives_each_users_newest_session(rows, size)
         patch.setattr(
             ordering, "batches_of", lambda rows: (b[n : n + size] for b in whole(rows) for n in range(0, len(b), size))
         )
-        parts = list(stream_histories(frame, LogSettings(), by_reader=False))
+        parts = list(stream_histories(frame, LogSettings(), by_reader=False, spans_visits=False))
     streamed = [
         pair for names, own in parts for pair in zip(names.to_pylist(), own.to_lists().to_pylist(), strict=True)
     ]

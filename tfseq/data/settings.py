@@ -1,6 +1,6 @@
-"""How a log and its articles are to be read."""
+"""How a log and its catalogue are to be read."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, PositiveFloat
 
@@ -18,7 +18,7 @@ class Columns(Settings):
     session: str | None = None
     """Events that share this value are one session."""
     user: str | None = None
-    """Used where there is no session: each user's events are cut into sessions at a gap."""
+    """Joins a person's visits. Where there is no session, each user's events are cut into sessions at a gap."""
     item: str | None = None
     """What was clicked."""
     time: str | None = None
@@ -26,7 +26,7 @@ class Columns(Settings):
     order: str | None = None
     """A number that orders events of the same time. Without it, the order of the rows does."""
     type: str | None = None
-    """The kind of event, for `event_types`."""
+    """The kind of event, such as a view or a purchase."""
 
 
 class LogSettings(Settings):
@@ -80,7 +80,53 @@ class ArticleColumns(Settings):
     """When it came out, in any spelling that the log's times may have."""
 
 
-class NewsSettings(LogSettings):
+class ItemColumns(Settings):
+    """Names of a shop catalogue's columns. One that is left out is found by its usual names."""
+
+    id: str | None = None
+    """The item's id, as the log spells it. Also in the file of vectors."""
+    title: str | None = None
+    """The product's name."""
+    text: str | None = None
+    """Its description."""
+    category: str | None = None
+    """Its category, or a path such as `Camping > Tents`. Never read as a number."""
+    published: str | None = None
+    """When it was added. It is no attribute, and the model does not use it."""
+
+
+CatalogueColumns = ArticleColumns | ItemColumns
+
+
+class CatalogueFormat(NamedTuple):
+    """How a file of articles or of items is read."""
+
+    noun: Literal["article", "item"]  # what messages call a row, and how the names of its settings begin
+    columns: CatalogueColumns
+    header: tuple[str, ...] | None
+    encoding: Encoding
+    published_format: str | None = None
+
+
+class CatalogueSettings(LogSettings):
+    attribute_columns: Texts | None = None
+    """The catalogue's further columns that are kept, beside its category. Left out: the first 64."""
+
+
+class ShopSettings(CatalogueSettings):
+    item_columns: ItemColumns = ItemColumns()
+    """Which column of a shop's catalogue is which."""
+    item_header: tuple[str, ...] | None = None
+    """The column names of a catalogue that has no header line."""
+    item_encoding: Encoding | None = None
+    """Of the catalogue, if it differs from `encoding`."""
+
+    @property
+    def item_format(self) -> CatalogueFormat:
+        return CatalogueFormat("item", self.item_columns, self.item_header, self.item_encoding or self.encoding)
+
+
+class NewsSettings(CatalogueSettings):
     article_columns: ArticleColumns = ArticleColumns()
     """Which column of the article file is which."""
     article_header: tuple[str, ...] | None = None
@@ -93,3 +139,8 @@ class NewsSettings(LogSettings):
     """How long an article is live. Left out: 48, or as long as it takes to cover nine tenths of the reads."""
     protocol: Literal["live", "paper"] | None = None
     """How news is split and judged. Left out: `live` if the log has a clock and the recipe is not `original`."""
+
+    @property
+    def article_format(self) -> CatalogueFormat:
+        encoding = self.article_encoding or self.encoding
+        return CatalogueFormat("article", self.article_columns, self.article_header, encoding, self.published_format)

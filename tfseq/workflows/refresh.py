@@ -44,9 +44,9 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
         live = find_model(run.folder)
         model = None
         if newest is not None:
-            model = load_kept(run, live.name)
+            model = load_kept(config, live.name)
             counts = task_of(config).take_in(model, newest)
-        _fill(candidate, run, live, model)
+        _fill(candidate, config, live, model)
 
         before = blocking.read_block_list(run.block_list)
         if change.whole:
@@ -87,9 +87,9 @@ def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
         model = None
         # The files decide and not the config, whose task may have changed since.
         if all(privacy.holds_news(run.keras_file(version)) for version in (earlier.name, str(run.live()))):
-            model = load_kept(run, earlier.name)
-            news_intake.take_over(model, load_kept(run))
-        _fill(candidate, run, earlier, model)
+            model = load_kept(config, earlier.name)
+            news_intake.take_over(model, load_kept(config))
+        _fill(candidate, config, earlier, model)
         blocking.block(candidate.final, blocking.read_block_list(run.block_list))
         objections = servability.objections(candidate.final)
         if wanted is None and not config.gate.accept_events:
@@ -117,8 +117,9 @@ def _new_candidate(run: Run) -> Iterator[Candidate]:
         yield Candidate(Path(folder))
 
 
-def _fill(candidate: Candidate, run: Run, served: Path, changed: Model | None) -> None:
+def _fill(candidate: Candidate, config: Config, served: Path, changed: Model | None) -> None:
     """With a copy of the version `served`, or with its model after that has been `changed`."""
+    run = Run(config.output)
     if run.kept(served.name).is_dir():
         copy_folder(run.kept(served.name), candidate.kept)
     else:
@@ -130,7 +131,7 @@ def _fill(candidate: Candidate, run: Run, served: Path, changed: Model | None) -
     elif read_manifest(served)["format_version"] >= BLOCKING_FORMAT:
         copy_folder(served, candidate.final)
     else:
-        saved_model.export_refreshed(load_kept(run, served.name), served, candidate.final)
+        saved_model.export_refreshed(load_kept(config, served.name), served, candidate.final)
 
 
 def _raise_if_any(objections: list[str]) -> None:

@@ -15,7 +15,7 @@ from tfseq.config import Config
 from tfseq.data.log import Split
 from tfseq.errors import InputError
 from tfseq.evaluation.protocols import measure
-from tfseq.models.registry import MODELS
+from tfseq.models.registry import model_class
 from tfseq.ops import devices
 from tfseq.support.progress import logger
 from tfseq.training.fitting import Fit, Stage
@@ -55,7 +55,7 @@ def tune(config: Config, split: Split, fixed: set[str], deadline: float, most_tr
     def objective(trial: optuna.Trial) -> float:
         chosen = {name: _suggest(trial, name, *span) for name, span in space.items()}
         fit = _WatchedFit(trial, task.watched_part(held_out), deadline)
-        model = MODELS[config.model.type].learn(config.model.seeded() | chosen, train, items, fit)
+        model = model_class(config.model).learn(config.model.seeded() | chosen, train, items, fit)
         rankers = {"model": model.informed_of(held_out).ranker()}
         return measure(rankers, held_out, max_reads=MAX_VALIDATION_READS).evaluation().figures["model"]["mrr"]
 

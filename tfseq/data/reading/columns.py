@@ -1,9 +1,9 @@
-"""Works out which column of a log or an article file is which."""
+"""Works out which column of a log or a catalogue is which."""
 
 import re
 from collections.abc import Sequence
 
-from tfseq.data.settings import ArticleColumns, Columns, LogSettings
+from tfseq.data.settings import ArticleColumns, CatalogueColumns, Columns, ItemColumns, LogSettings
 from tfseq.errors import InputError
 from tfseq.support.listing import listing
 from tfseq.support.settings import Settings
@@ -47,6 +47,26 @@ _LAST_RESORT_NAMES = {
 }
 # An article's id may also be named like a log's item.
 _BORROWED_NAMES = {"id": {f"{word}id" for word in _ITEM_WORDS} | {"sku"}}
+# In a shop's catalogue, from the likeliest on.
+_NAMES_IN_A_SHOP = {
+    "id": (
+        {"itemid"},
+        _USUAL_NAMES["id"] | _BORROWED_NAMES["id"],
+        {"id", "item", "product", "article"},
+        {"variantsku", "productsku", "productcode", "itemcode", "asin"},
+    ),
+    "title": ({"title"}, {"productname", "itemname", "producttitle", "itemtitle"}, {"name"}, {"headline"}),
+    "text": (
+        {"description"},
+        {"productdescription", "itemdescription"},
+        {"shortdescription"},
+        {"text"},
+        {"summary"},
+        {"bodyhtml", "body"},
+    ),
+    "category": ({"category"}, {"categories", "categorypath", "productcategory", "itemcategory"}, {"producttype"}),
+    "published": ({"published"}, {"publishedat"}, {"createdat"}),
+}
 # Parts of the names that an error shows first.
 _HINTS = {
     "session": "sess|visit",
@@ -113,13 +133,16 @@ def item_column(names: Sequence[str], wanted: Columns) -> int | None:
     return places[0] if places else None
 
 
-def article_likeness(names: Sequence[str], wanted: ArticleColumns) -> float:
-    """How much a line looks like an article file's header: 1 if it names an id, and otherwise 0."""
+def article_likeness(names: Sequence[str], wanted: CatalogueColumns) -> float:
+    """How much a line looks like a catalogue's header: 1 if it names an id, and otherwise 0."""
     return float(bool(_matches("id", names, wanted)))
 
 
 def choose_article_columns(
-    names: Sequence[str], source: str, wanted: ArticleColumns, roles: Sequence[str] = tuple(ArticleColumns.model_fields)
+    names: Sequence[str],
+    source: str,
+    wanted: CatalogueColumns,
+    roles: Sequence[str] = tuple(ArticleColumns.model_fields),
 ) -> dict[str, int]:
     """The place among `names` of the id, and of whichever other `roles` are there.
 
@@ -152,7 +175,7 @@ def _choose(roles: Sequence[str], needed: int, names: Sequence[str], wanted: Set
 
 def _keys(wanted: Settings) -> tuple[str, str]:
     """The config's keys for these columns, and for their header."""
-    prefix = "data." if isinstance(wanted, Columns) else "data.article_"
+    prefix = {Columns: "data.", ArticleColumns: "data.article_", ItemColumns: "data.item_"}[type(wanted)]
     return f"{prefix}columns", f"{prefix}header"
 
 
@@ -172,6 +195,8 @@ def _matches(role: str, names: Sequence[str], wanted: Settings) -> list[int]:
     if name in names:
         return [place for place, other in enumerate(names) if other == name]
     usual = [tier.get(role, set()) for tier in (_FIRST_CHOICE_NAMES, _USUAL_NAMES, _LAST_RESORT_NAMES, _BORROWED_NAMES)]
+    if isinstance(wanted, ItemColumns):
+        usual = list(_NAMES_IN_A_SHOP[role])
     tiers = [{_plain(name)}] if name else usual
     taken = set(wanted.model_dump().values())
     free = {place: other for place, other in enumerate(names) if other not in taken}

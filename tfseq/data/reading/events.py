@@ -21,13 +21,14 @@ from tfseq.errors import InputError
 _EVENTS = """CREATE TABLE events (
     key VARCHAR,  -- the session or the user
     by_user BOOLEAN,  -- whether it is the user
+    person BIGINT,  -- a hash of the user, never negative
     item VARCHAR,
     sequence DOUBLE,
     type VARCHAR,  -- in lower case
     is_resent BOOLEAN,  -- whether its file equals an earlier one
     time BIGINT,
     spelt_time VARCHAR)"""
-_TYPE_NUMBERS = 2**31
+_TYPE_NUMBER = f"(hash(type) % {2**31})::INTEGER"
 
 
 @dataclass
@@ -41,6 +42,8 @@ class Events:
     fields: dict[str, bool] = field(default_factory=dict)  # as in `Summary`
     type_column: str | None = None  # one that is there, and chooses no events
     types: list[str] = field(default_factory=list)  # all that occur, the commonest first
+    type_names: dict[int, str] = field(default_factory=dict)  # by their numbers in `rows`; "" for an empty type
+    has_users: bool = False  # whether a file has a column of users
     malformed_rows: int = 0
     is_in_whole_days: bool = False
     file_rows: list[range] = field(default_factory=list)  # each file's rows of the table
@@ -56,7 +59,7 @@ class Events:
         if event_types:
             is_wanted = f"coalesce(type IN ({', '.join(literal(each.lower()) for each in event_types)}), false)"
         return self.connection.sql(
-            f"""SELECT * EXCLUDE (type), {is_wanted} AS is_wanted, (hash(type) % {_TYPE_NUMBERS})::INTEGER AS type,
+            f"""SELECT * EXCLUDE (type), {is_wanted} AS is_wanted, {_TYPE_NUMBER} AS type,
                 rowid AS row FROM events"""
         )
 
@@ -87,8 +90,11 @@ def read_events(source: Any, settings: LogSettings, excluded: Collection[Path], 
             days.read_numbered_dates(connection, "events", "key")
         events.is_in_whole_days = days.is_in_whole_days(connection, "events")
         if events.type_column or settings.event_types:
-            types = connection.sql("SELECT type FROM events GROUP BY type ORDER BY count(*) DESC, type").fetchall()
-            events.types = [name for (name,) in types if name]
+            types = connection.sql(
+                f"SELECT {_TYPE_NUMBER}, coalesce(type, '') FROM events GROUP BY type ORDER BY count(*) DESC, type"
+            )
+            events.type_names = dict(types.fetchall())
+            events.types = [name for name in events.type_names.values() if name]
         yield events
 
 
@@ -115,6 +121,7 @@ def _note_columns(events: Events, table: Table) -> None:
     events.malformed_rows += table.malformed_rows
     events.columns = events.columns or {role: name for role, name in table.names.items() if role not in HELPERS}
     events.type_column = events.type_column or table.names.get("any_type")
+    events.has_users |= "user" in table.names or "owner" in table.names
     if ("session" in table.names) != ("session" in events.columns):
         raise InputError(f"{table.source}: only some of the files have a session column. Set data.columns.")
 
@@ -139,7 +146,9 @@ def _as_events(table: Table, settings: LogSettings) -> duckdb.DuckDBPyRelation:
         # The word keeps the user 7 apart from the session 7.
         key = f"CASE WHEN session IS NULL THEN 'user ' || visitor ELSE {scoped} END"
     by_user = "session IS NULL AND visitor IS NOT NULL"
-    return rows.project(f"{key}, {by_user}, {ids.item_id('item', settings)}, sequence, type, false, time, spelt_time")
+    person = "CASE WHEN visitor IS NOT NULL THEN (hash(visitor) >> 1)::BIGINT END"
+    item = ids.item_id("item", settings)
+    return rows.project(f"{key}, {by_user}, {person}, {item}, sequence, type, false, time, spelt_time")
 
 
 def _moment(table: Table) -> str:

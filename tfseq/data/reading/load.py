@@ -25,6 +25,9 @@ _MOST_SINGLE_CLICKS = 0.8
 # If more of the sessions start at 0, or at 1, their times count from their own start.
 _MOST_STARTS_AT_ZERO = 0.5
 _TOP_ITEMS = 3
+# A user with more of the sessions than this, and so many of them, is many people: `0` or `guest`, say.
+_MOST_SHARE_OF_A_USER = 0.1
+_LEAST_SESSIONS_OF_A_CROWD = 200
 
 
 class _Ordered(NamedTuple):
@@ -47,8 +50,8 @@ def read_log(source: Any, **settings: Any) -> Log:
 def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = (), by_reader: bool = False) -> Log:
     """With `by_reader`, all of a user's events are one session."""
     with read_events(source, settings, excluded, by_reader) as events:
-        parts, counts, dropped, has_clock, is_cut = _ordered(events, settings, by_reader)
-        sessions, names = collect(parts, "order" in events.columns)
+        parts, counts, dropped, has_clock, is_cut = _ordered(events, settings, by_reader, cuts=not by_reader)
+        sessions, names = collect(parts, events, by_reader)
     times = sessions.times
     assert times is not None
     dropped["duplicate"] = counts["events"] + events.malformed_rows - sum(dropped.values()) - len(times)
@@ -63,6 +66,10 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         notes.append("its times are whole days, so each user is one session")
     if dropped["single_click_session"] > _MOST_SINGLE_CLICKS * len(times):
         notes.append("most events are alone in their session, and teach nothing; check data.columns")
+    is_of_a_crowd = _is_of_a_crowd(sessions, settings.max_session_clicks)
+    if sessions.users is not None and is_of_a_crowd.any():
+        sessions = replace(sessions, users=np.where(is_of_a_crowd, -1 - np.arange(len(sessions)), sessions.users))
+        notes.append(f"{is_of_a_crowd.sum():,} sessions count as anonymous: their user has too many to be one person")
     summary = Summary(
         events=counts["events"],
         sessions=session_count,
@@ -84,29 +91,47 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
     return _with_time_range(log).oldest_first(hides_names=by_reader or has_users)
 
 
-def stream_histories(source: Any, settings: LogSettings, by_reader: bool) -> Iterator[tuple[pa.Array, Sessions]]:
-    """The name and the clicks of each session, or of each user's newest, in parts."""
+def stream_histories(
+    source: Any, settings: LogSettings, by_reader: bool, spans_visits: bool = True
+) -> Iterator[tuple[pa.Array, Sessions]]:
+    """The name and the events of each session, or of each user where the log has no sessions, in parts.
+
+    Args:
+        spans_visits: whether a user's history is all their visits. Otherwise it is the newest.
+    """
     with read_events(source, settings, (), by_reader) as events:
-        for part in _ordered(events, settings, by_reader).parts:
-            sessions, names = collect([part], "order" in events.columns)
+        for part in _ordered(events, settings, by_reader, cuts=not (by_reader or spans_visits)).parts:
+            sessions, names = collect([part], events, by_reader)
             numbered = pa.table({"name": names, "place": np.arange(len(names))})
             newest = np.sort(numbered.group_by("name").aggregate([("place", "max")])["place_max"].to_numpy())
             yield names.take(newest), sessions.take(newest)
 
 
-def _ordered(events: Events, settings: LogSettings, by_reader: bool) -> _Ordered:
+def _ordered(events: Events, settings: LogSettings, by_reader: bool, cuts: bool) -> _Ordered:
     frame = ordering.on_engine(events.rows(settings.event_types), settings.engine)
     counts = ordering.census(frame)
     dropped = {"malformed_row": events.malformed_rows} | {reason: counts[reason] for reason in ordering.REASONS}
     checks.refuse_if_misread(events, dropped, counts["events"] + events.malformed_rows, settings)
     has_clock = counts["clock_timed"] >= counts["timed"] / 2
     can_show_the_gap = not events.is_in_whole_days or settings.session_gap_minutes >= _LEAST_GAP_MINUTES_OF_DAYS
-    is_cut = has_clock and can_show_the_gap and counts["by_user"] > 0 and not by_reader
-    # A view and a purchase of one day are no single moment.
-    with_type = len(events.types) > 1 and not events.is_in_whole_days
+    is_cut = has_clock and can_show_the_gap and counts["by_user"] > 0 and cuts
+    carried = ["type"] if events.type_names else []
+    if events.has_users and not by_reader:
+        carried.append("person")
     gap_minutes = settings.session_gap_minutes if is_cut else None
-    rows = ordering.in_order(frame, gap_minutes, "order" in events.columns, with_type)
+    rows = ordering.in_order(frame, gap_minutes, "order" in events.columns, carried)
     return _Ordered(in_whole_keys(ordering.batches_of(rows)), counts, dropped, has_clock, is_cut)
+
+
+def _is_of_a_crowd(sessions: Sessions, most_clicks: int) -> np.ndarray:
+    """[sessions] whether its user is a robot, or stands for all who have not logged in."""
+    if sessions.users is None:
+        return np.zeros(len(sessions), bool)
+    users = pa.array(sessions.users).dictionary_encode().indices.to_numpy()
+    visits = np.bincount(users)
+    has_too_many_visits = visits > max(_MOST_SHARE_OF_A_USER * len(sessions), _LEAST_SESSIONS_OF_A_CROWD)
+    has_too_many_clicks = (np.bincount(users, sessions.lengths) > most_clicks) & (visits > 1)
+    return (has_too_many_visits | has_too_many_clicks)[users]
 
 
 def _kind_of_order(starts: np.ndarray) -> str:

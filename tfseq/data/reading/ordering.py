@@ -3,7 +3,7 @@
 The frames have the columns of `events.Events.rows`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import duckdb
@@ -72,19 +72,17 @@ def census(events: Frame) -> dict[str, int]:
     return {name: int(total or 0) for name, total in totals.collect("pyarrow").rows(named=True)[0].items()}
 
 
-def in_order(events: Frame, gap_minutes: float | None, with_sequence: bool, with_type: bool) -> Frame:
+def in_order(events: Frame, gap_minutes: float | None, with_sequence: bool, carried: Sequence[str]) -> Frame:
     """The usable events, key by key and click by click.
 
     Args:
         gap_minutes: if given, the column `is_cut` marks each event that follows a user's longer pause.
         with_sequence: whether `sequence` orders the events of one time, and is kept.
-        with_type: whether `type` is kept.
+        carried: further columns that are kept, of `type` and `person`.
     """
     events = events.filter(*_requirements(), ~nw.col("is_resent"))
     order = ["time", "sequence"] if with_sequence else ["time"]
-    kept = ["key", "item", *order]
-    if with_type:
-        kept.append("type")
+    kept = ["key", "item", *order, *carried]
     if gap_minutes is not None:
         pause = nw.col("time") - nw.col("time").shift(1).over("key", order_by=[*order, "row"])
         is_long = (pause > gap_minutes * 60 * MICROSECONDS).fill_null(False)

@@ -1,4 +1,4 @@
-"""The user's own article vectors, such as a sentence encoder's."""
+"""The user's own vectors of articles or items, such as a sentence encoder's."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from tfseq.data.reading.columns import article_likeness, choose_article_columns
 from tfseq.data.reading.ids import settle_items
 from tfseq.data.reading.tables import Table
 from tfseq.data.reading.text_files import Wanted
-from tfseq.data.settings import NewsSettings
+from tfseq.data.settings import CatalogueFormat, LogSettings, NewsSettings
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.support import remote
@@ -23,15 +23,25 @@ from tfseq.support import remote
 MAX_VECTOR_SIZE = 8192
 
 
-def with_vectors(articles: Catalogue, source: Any, settings: NewsSettings) -> Catalogue:
-    """`source` is a table of an id and one list or a column for each number, or an .npz of `ids` and `vectors`."""
+def with_vectors(
+    articles: Catalogue, source: Any, settings: LogSettings, form: CatalogueFormat | None = None
+) -> Catalogue:
+    """`articles` with the vectors of `source`, and zeros where it has none.
+
+    Args:
+        source: a table of an id and one list or a column for each number, or an .npz of `ids` and `vectors`.
+        form: that of the catalogue. Left out, `settings` are a news site's, and it is that of their articles.
+    """
+    if form is None:
+        assert isinstance(settings, NewsSettings)
+        form = settings.article_format
     name = tables.name_of(source)
-    table = _read_npz(name) if name.lower().endswith(".npz") else _read_tables(source, settings)
+    table = _read_npz(name) if name.lower().endswith(".npz") else _read_tables(source, settings, form)
     ids = table["id"].combine_chunks()
     lists = table["vector"].combine_chunks()
     rows_from_end = indices_in(ids[::-1], articles.ids)  # of an article's rows the last counts
     if (rows_from_end == UNKNOWN).all():
-        raise InputError(f"{name}: none of its ids is an article's, such as {articles.ids[0].as_py()[:60]!r}.")
+        raise InputError(f"{name}: none of its ids is an {form.noun}'s, such as {articles.ids[0].as_py()[:60]!r}.")
     sizes = pc.list_value_length(lists).fill_null(0).to_numpy()
     size = int(np.bincount(sizes).argmax())
     if not 0 < size <= MAX_VECTOR_SIZE:
@@ -57,16 +67,16 @@ def _read_npz(name: str) -> pa.Table:
             lists = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
             return pa.table({"id": arrays["ids"].astype(str), "vector": lists})
     except (*files.READ_FAILURES, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{name}: it must hold `ids` [articles] and `vectors` [articles, size] ({error}).") from error
+        raise InputError(f"{name}: it must hold `ids` [rows] and `vectors` [rows, size] ({error}).") from error
 
 
-def _read_tables(source: Any, settings: NewsSettings) -> pa.Table:
+def _read_tables(source: Any, settings: LogSettings, form: CatalogueFormat) -> pa.Table:
     def choose(names: Sequence[str], file: str) -> dict[str, int]:
-        chosen = choose_article_columns(names, file, settings.article_columns, ["id"])
+        chosen = choose_article_columns(names, file, form.columns, ["id"])
         # A column without a name is the index that pandas writes.
         return chosen | {str(place): place for place, name in enumerate(names) if name and place != chosen["id"]}
 
-    likeness = partial(article_likeness, wanted=settings.article_columns)
+    likeness = partial(article_likeness, wanted=form.columns)
     wanted = Wanted(choose, likeness, None, settings.encoding, separator=settings.separator)
     with tables.connect() as connection:
         connection.execute("CREATE TABLE vectors (item VARCHAR, vector FLOAT[])")

@@ -12,7 +12,7 @@ from tfseq.data.log import Split
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.export.saved_model import export_model, export_ranker
 from tfseq.models.base import Model
-from tfseq.models.registry import MODELS
+from tfseq.models.registry import model_class
 from tfseq.ops import devices
 from tfseq.support import remote
 from tfseq.support.atomic import atomically
@@ -82,9 +82,9 @@ def fit_candidate(
 def _learn_judged(config: Config, plan: Plan, split: Split, items: Vocabulary, fit: Fit) -> Model:
     if not plan.learnt.is_warm:
         logger.info("Training on %s clicks", f"{split.train.target_count:,}")
-        return MODELS[config.model.type].learn(config.model.seeded(), split.train, items, fit)
+        return model_class(config.model).learn(config.model.seeded(), split.train, items, fit)
     logger.info("Continuing from version %s with %s new clicks", plan.live, f"{plan.fresh_targets:,}")
-    live = load_kept(Run(config.output)).informed_of(split.train)
+    live = load_kept(config).informed_of(split.train)
     fresh = Split(*split.train.divided(plan.fresh_targets))
     if not fresh.validation.target_count:
         return live

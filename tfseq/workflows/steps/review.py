@@ -28,18 +28,19 @@ class Review:
     lift_allowance: float = 0.0  # see `gate.lift_allowance`
 
 
-def live_ranker(run: Run, events: HasSessions) -> Ranker:
+def live_ranker(config: Config, events: HasSessions) -> Ranker:
     """The live model at its best: free of the block list, and knowing the newest articles."""
+    run = Run(config.output)
     if not run.keras_file(str(run.live())).is_file():
         return saved_model.load(find_model(run.serving))
-    return load_kept(run).informed_of(events).ranker()
+    return load_kept(config).informed_of(events).ranker()
 
 
 def review_of(candidate: Candidate, validation: HasSessions, config: Config, plan: Plan) -> tuple[Review, Ranks]:
     """Measures the judged export beside the live model, and checks that the final one is sound and no worse."""
     rankers = {"model": saved_model.load(candidate.judged)}
     if plan.rival == "live":
-        rankers["live"] = live_ranker(Run(config.output), validation)
+        rankers["live"] = live_ranker(config, validation)
     objections = servability.objections(candidate.final)
     if not objections:
         rankers["final"] = saved_model.load(candidate.final)

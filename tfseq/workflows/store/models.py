@@ -7,18 +7,20 @@ import keras
 from tfseq.config import Config
 from tfseq.errors import InputError
 from tfseq.export.versions import read_manifest, versions, write_manifest
-from tfseq.models import registry  # noqa: F401 (Keras loads only classes that have been imported)
 from tfseq.models.base import Model
+from tfseq.models.registry import register_user_classes
 from tfseq.support.atomic import atomically, copy_folder
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.prune import prune_versions
 
 
-def load_kept(run: Run, version: str | None = None) -> Model:
+def load_kept(config: Config, version: str | None = None) -> Model:
     """Of this version, or of the one that is live by now: a refresh may have replaced the one that a run began with."""
+    run = Run(config.output)
     file = run.keras_file(version or str(run.live()))
     if not file.is_file():
         raise InputError(f"{file}: the Keras model of this version is missing. Train again.")
+    register_user_classes(config.model)
     return keras.saving.load_model(file)
 
 
