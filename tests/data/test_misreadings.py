@@ -180,7 +180,7 @@ def test_each_day_counts_once_however_often_it_was_loaded(days):
     loaded = [clicks * loads for clicks, (_, loads) in zip(originals, days, strict=True)]
     lengths, items = np.array([len(clicks) for clicks in loaded]), np.concatenate(loaded)
     sessions = Sessions(None, items, lengths, np.ones_like(lengths))
-    is_copy = is_copy_in_coarse_log(sessions, np.repeat(DAY * np.arange(len(days)), lengths), None)
+    is_copy = is_copy_in_coarse_log(sessions, np.repeat(DAY * np.arange(len(days)), lengths), None, np.zeros(0))
     assert items[~is_copy].tolist() == np.concatenate(originals).tolist()
 
 

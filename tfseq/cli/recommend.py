@@ -60,7 +60,7 @@ def _answer(config: "Config", served: Path, ids: list[str], k: int, exclude_seen
 
         if not similar:
             return Recommender.load(served).recommend(ids, k, exclude=ids if exclude_seen else ())
-        [rows] = similar_items(Run(config.output), ids, k)
+        [rows] = similar_items(config, ids, k)
         return Answer(rows["item"].to_pylist(), rows["score"].to_pylist(), "ok")
 
 
@@ -81,6 +81,6 @@ def _write(
         from tfseq.workflows import recommend
 
         if not events:
-            return write_table(recommend.similar_items(Run(config.output), ids, k), recommend.SIMILAR_COLUMNS, output)
+            return write_table(recommend.similar_items(config, ids, k), recommend.SIMILAR_COLUMNS, output)
         rows = recommend.recommend_for_all(load(served), itertools.chain(first, parts), k, exclude_seen)
         return write_table(rows, recommend.COLUMNS, output)

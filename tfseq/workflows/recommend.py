@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfseq.client.inputs import SEPARATOR
+from tfseq.config import Config
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
@@ -58,9 +59,10 @@ def recommend_for_all(
         yield from (call.result() for call in calls)
 
 
-def similar_items(run: Run, items: list[str], k: int) -> Iterator[pa.RecordBatch]:
+def similar_items(config: Config, items: list[str], k: int) -> Iterator[pa.RecordBatch]:
     """The most like each of `items`, or each item of the live version. Blocked and expired ones are never offered."""
-    ids, vectors, is_offered = load_kept(run).item_vectors()
+    run = Run(config.output)
+    ids, vectors, is_offered = load_kept(config).item_vectors()
     asked = pa.array(items, pa.string()) if items else ids
     for place in np.flatnonzero((places := indices_in(ids, asked)) == UNKNOWN)[:1]:
         raise InputError(f"the live version does not know the item {items[place][:60]!r}. Check its spelling.")

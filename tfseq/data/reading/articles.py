@@ -98,7 +98,8 @@ def _load(source: Any, settings: CatalogueSettings, form: CatalogueFormat) -> tu
         column: attribute_of(column, texts[column].combine_chunks(), column == columns.get("category"))
         for column in texts.column_names
     }
-    used = {*attributes, *columns.values()}
+    # RARE learns nothing from a further column, which may be a title or a text by an unusual name.
+    used = {*columns.values(), *(attributes if form.noun == "item" else ())}
     unused = {column: None for file in files for column in file.fields if _own_name(column) not in used}
     catalogue = Catalogue.from_table(table)
     return replace(catalogue, attributes=pa.table(attributes), columns=columns, unused_columns=tuple(unused)), dropped
