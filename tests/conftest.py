@@ -15,6 +15,7 @@ import pytest
 
 import tfseq
 from tfseq import cli
+from tfseq.data import demo_shop
 from tfseq.data.demo import news_site, shop_log
 
 # Tests spend their time compiling, not in what is compiled. Commands that they start inherit this.
@@ -27,6 +28,12 @@ hypothesis.settings.load_profile("seeded")
 def shop():
     """Train and validation sessions of a small made-up shop."""
     return tfseq.read_log(shop_log(sessions=1500, items=120)).split(0.2)
+
+
+@pytest.fixture(scope="session")
+def full_shop():
+    """The events and the catalogue of a small made-up shop with users, event types and items that nobody clicked."""
+    return demo_shop.full_shop(users=500, items=120)
 
 
 @pytest.fixture(scope="session")
