@@ -127,11 +127,11 @@ class _Shopper:
         for _ in range(1 + random.geometric(0.3)):
             item = self._next_view(viewed, second)
             viewed.append(item)
-            second += random.integers(5, 120)
+            second += int(random.integers(5, 120))
             yield item, "view", second
             if item not in cart and random.random() < (_CARTS_A_FAVOURITE if self._is_favourite[item] else _CARTS):
                 cart.append(item)
-                second += random.integers(5, 30)
+                second += int(random.integers(5, 30))
                 yield item, "cart", second
         self._wanted_aisle = stock.aisles[viewed[-1]]
         if not cart or random.random() > _BUYS:
@@ -140,7 +140,7 @@ class _Shopper:
         self._wanted_aisle = _AISLES[stock.aisles[cart[-1]]].goes_with
         if random.random() < _ADDS_AN_EXTRA:
             cart.append(self._choice(stock.aisles == self._wanted_aisle, second))
-        second += random.integers(60, 240)
+        second += int(random.integers(60, 240))
         for item in dict.fromkeys(cart):
             self._taste[item] *= 10 if stock.aisles[item] == _BOUGHT_AGAIN else 0.01
             yield item, "purchase", second
