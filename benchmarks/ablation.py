@@ -4,6 +4,7 @@ One GRU learns from the oldest clicks. Each head is fitted on the next tenth, an
 """
 
 import argparse
+import functools
 import re
 from pathlib import Path
 
@@ -13,12 +14,10 @@ import numpy as np
 import tfseq
 from benchmarks.sets import SETS
 from tfseq.evaluation import protocols
-from tfseq.features.session_features import COLUMNS, Features
-from tfseq.layers.reranking_head import RerankingHead
+from tfseq.models.gru4rec.head import CountingHead
 from tfseq.models.gru4rec.head_training import fit_head
-from tfseq.models.gru4rec.replayer import Replayer
+from tfseq.models.gru4rec.scorer import ranker_with_head, ranker_without_head
 from tfseq.ranking.incremental import IncrementalRanker
-from tfseq.ranking.reranking import RerankingRanker
 from tfseq.training.weight_average import WeightAverage
 
 # Each row, and the columns that its head does not see.
@@ -32,12 +31,16 @@ HEADS = {
 }
 
 
-class BlindHead(RerankingHead):
-    hidden: str
+def blind(head: CountingHead, hidden: str) -> None:
+    """Has `head` scale the columns whose names match `hidden` by 0."""
+    adapt = head.adapt
 
-    def adapt(self, features: Features) -> None:
-        super().adapt(features)
-        self.scales.assign(self.scales * np.array([not re.search(self.hidden, name) for name in COLUMNS], np.float32))
+    def adapt_blindly(candidates: np.ndarray) -> None:
+        adapt(candidates)
+        is_seen = [not re.search(hidden, name) for name in head.inputs.columns()]
+        head.scales.assign(np.where(is_seen, head.scales.numpy(), 0))
+
+    head.adapt = adapt_blindly
 
 
 def ablate(train: tfseq.Sessions, validation: tfseq.Sessions) -> None:
@@ -51,19 +54,17 @@ def ablate(train: tfseq.Sessions, validation: tfseq.Sessions) -> None:
 
     def report_last(epoch: int, _: dict) -> None:
         if epoch == epochs - 1:
-            report("the GRU's last weights", IncrementalRanker(Replayer(model)))
+            report("the GRU's last weights", ranker_without_head(model))
 
     callbacks = [keras.callbacks.LambdaCallback(on_epoch_end=report_last), WeightAverage(3)]
     model.fit(model.batches(older), epochs=epochs, callbacks=callbacks, shuffle=False, verbose=0)
-    report("averaged", IncrementalRanker(Replayer(model)))
+    report("averaged", ranker_without_head(model))
     for title, hidden in HEADS.items():
-        head = BlindHead(older.vocabulary.ids, seed=0)
-        head.hidden = hidden
-        head.count(older.indexed_by(older.vocabulary))
-        fit_head(
-            head, lambda head=head: RerankingRanker(Replayer(model), head), newer.indexed_by(older.vocabulary), seed=0
-        )
-        report(title, RerankingRanker(Replayer(model), head))
+        copy = model.grown(model.vocabulary)
+        blind(copy.head, hidden)
+        copy.head.count(older.indexed_by(older.vocabulary))
+        fit_head(copy.head, functools.partial(ranker_with_head, copy), newer.indexed_by(older.vocabulary), seed=0)
+        report(title, ranker_with_head(copy))
 
 
 def main() -> None:

@@ -12,8 +12,7 @@ from benchmarks.sets import SETS, authors_settings, read_set
 from tfseq.evaluation import protocols
 from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.next_click import NEW_ITEMS
-from tfseq.models.gru4rec.replayer import Replayer
-from tfseq.ranking.incremental import IncrementalRanker
+from tfseq.models.gru4rec.scorer import ranker_without_head
 
 
 def measure(train: tfseq.Sessions, test: tfseq.Sessions, settings: dict, with_gru: bool = False) -> Evaluation:
@@ -25,7 +24,7 @@ def measure(train: tfseq.Sessions, test: tfseq.Sessions, settings: dict, with_gr
     with tempfile.TemporaryDirectory() as folder:
         tfseq.export_model(model, folder)
         rankers = {"model": tfseq.Recommender.load(folder).ranker}
-        rankers |= {"its GRU": IncrementalRanker(Replayer(model))} if with_gru else {}
+        rankers |= {"its GRU": ranker_without_head(model)} if with_gru else {}
         evaluation = protocols.measure(rankers, test, excluding=True).evaluation()
     print(f"{settings}: trained in {seconds:.0f} s; {as_text([headline(evaluation)])}", flush=True)
     return evaluation

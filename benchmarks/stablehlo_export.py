@@ -30,7 +30,7 @@ def write_step(step: Callable, blocks: list[dict[str, Lanes]], path: Path) -> No
         *state,
         program=program("stablehlo"),
         aliases=np.array(aliases, int),
-        **{name: np.stack(parts) for name, parts in zip(Lanes._fields, zip(*lanes, strict=True), strict=True)},
+        **{name: np.stack([getattr(block, name) for block in lanes]) for name in Lanes._fields if name != "details"},
         first_loss=compiled(blocks[0])["loss"],
     )
 

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from tfseq import Sessions
 from tfseq.features import click_counts
 from tfseq.features.click_counts import ClickCounts
-from tfseq.features.session_features import COLUMNS, WINDOW, Session, SessionFeatures
+from tfseq.features.events import Events
+from tfseq.features.session_features import Inputs, SessionFeatures
+from tfseq.features.window import WINDOW, Session
 
 clicks = st.lists(st.sampled_from("abcdef"), min_size=1, max_size=14)
 
@@ -22,8 +24,9 @@ def test_features_are_those_of_plain_counting(log, histories):
     sessions, vectors = Sessions.from_lists(log), np.eye(6, 8, dtype=np.float32)
     windows = [[-1] * (WINDOW - len(history)) + ["abcdef".index(item) for item in history] for history in histories]
     queries, asked = np.arange(8, dtype=np.float32) * np.ones((len(histories), 1), np.float32), [*range(6), 0]
-    described = SessionFeatures(vectors, ClickCounts.of(sessions))(
-        Session(tf.constant(queries), tf.constant(windows)), tf.constant([asked] * len(histories))
+    described = SessionFeatures(vectors, ClickCounts.of(sessions), Inputs())(
+        Session(tf.constant(queries), Events.of_clicks(tf.constant(windows)), None),
+        tf.constant([asked] * len(histories)),
     )
     counts, after, following = Counter(item for session in log for item in session), Counter(), Counter()
     for session in log:
@@ -52,7 +55,7 @@ def test_features_are_those_of_plain_counting(log, histories):
             expected = {name: math.log1p(amount) for name, amount in amounts.items()}
             expected["likeness_own_query_own"] = "abcdef".index(item)
             expected["likeness_own_mean_own"] = history.count(item) / len(history)
-            assert {name: row[COLUMNS.index(name)] for name in expected} == pytest.approx(expected, abs=1e-3)
+            assert {name: row[Inputs().columns().index(name)] for name in expected} == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_item_keeps_its_strongest_neighbours(monkeypatch):

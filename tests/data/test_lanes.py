@@ -4,7 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import InputError, Sessions, Vocabulary
-from tfseq.models.gru4rec.lanes import lay_out
+from tfseq.models.gru4rec.lanes import Layout, lay_out
+
+
+def lanes_of(sessions, lane_count, gradient_steps, ids=None):
+    ids = sessions.ids if ids is None else ids
+    return lay_out(sessions, Vocabulary(ids, np.ones(len(ids))), Layout(lane_count, gradient_steps, max_history=200))
 
 
 def numbered(lengths):
@@ -17,7 +22,7 @@ def numbered(lengths):
 def test_lanes_equal_a_step_by_step_simulation(lengths, lane_count, gradient_steps):
     sessions = numbered(lengths)
     waiting = [list(map(int, clicks)) for clicks in sessions.to_lists().to_pylist()]
-    laid_out = [part.reshape(-1, lane_count) for part in lay_out(sessions, lane_count, gradient_steps, 200)]
+    laid_out = [part.reshape(-1, lane_count) for part in lanes_of(sessions, lane_count, gradient_steps)[:4]]
     running = [[] for _ in range(lane_count)]
     for step in zip(*laid_out, strict=True):
         for lane, (click, target, is_start, is_scored) in enumerate(zip(*step, strict=True)):
@@ -32,7 +37,7 @@ def test_lanes_equal_a_step_by_step_simulation(lengths, lane_count, gradient_ste
 
 
 def test_one_huge_session_is_spread_over_the_lanes():
-    lanes = lay_out(numbered([10_001, 3]), 50, 1, 200)
+    lanes = lanes_of(numbered([10_001, 3]), 50, 1)
     assert lanes.is_scored.mean() > 0.98
     assert sorted(lanes.targets[lanes.is_scored]) == [*range(1, 10_001), 10_002, 10_003]
 
@@ -40,7 +45,7 @@ def test_one_huge_session_is_spread_over_the_lanes():
 def test_context_is_read_but_not_scored_and_unknown_items_are_skipped():
     sessions = Sessions.from_lists([list("a?bcd")])
     sessions = Sessions(sessions.ids, sessions.items, sessions.lengths, np.array([3]))
-    lanes = lay_out(sessions.indexed_by(Vocabulary(list("abcd"), [1] * 4)), 1, 1, 200)
-    assert [part.ravel().tolist() for part in lanes] == [[0, 1, 2], [1, 2, 3], [1, 0, 0], [0, 1, 1]]
+    lanes = lanes_of(sessions, 1, 1, list("abcd"))
+    assert [part.ravel().tolist() for part in lanes[:4]] == [[0, 1, 2], [1, 2, 3], [1, 0, 0], [0, 1, 1]]
     with pytest.raises(InputError, match="no next click"):
-        lay_out(sessions.indexed_by(Vocabulary(["a"], [1])), 1, 1, 200)
+        lanes_of(sessions, 1, 1, ["a"])

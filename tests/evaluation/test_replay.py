@@ -45,7 +45,7 @@ def test_a_model_without_an_opinion_scores_nothing(shop, value):
 
 def test_the_saved_models_answers_reproduce_the_offline_figures(shop, trained, exported, monkeypatch):
     monkeypatch.setattr(retrieve, "_SCORES_PER_CHUNK", 4000)
-    monkeypatch.setattr(next_click, "_TARGETS_PER_CALL", 300)
+    monkeypatch.setattr("tfseq.evaluation.asking._TARGETS_PER_CALL", 300)
     sessions = shop.validation.followed_by(Sessions.from_lists([["?", "maps-2", "?", "maps-3"]]))
     cases = [
         ("\t".join(clicks[:place]), clicks[place].encode())

@@ -73,7 +73,6 @@ def test_the_popularity_head_scores_each_candidate_on_its_own_whatever_is_unknow
     assert len(np.unique(scores)) == scores.size
 
 
-@pytest.mark.xfail(raises=TypeError, reason="CandidateHead passes on no keyword arguments")
 def test_the_popularity_head_is_rebuilt_from_its_config():
     head = PopularityHead(units=8, similarities=3, reader_width=2, name="mine")
     inputs = np.ones((2, 4, len(COLUMNS)), np.float32), STEPS, np.ones((2, 8), np.float32)

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from tfseq import GRU4Rec, InputError, Recommender, Sessions
 from tfseq.evaluation.next_click import NEW_ITEMS, replay
-from tfseq.features.session_features import SHORTLIST
 from tfseq.models.gru4rec import head_training
-from tfseq.models.gru4rec.replayer import Replayer
-from tfseq.ranking.incremental import IncrementalRanker
+from tfseq.models.gru4rec.scorer import ranker_without_head
+from tfseq.ranking.reranking import SHORTLIST
 from tfseq.training.weight_average import WeightAverage
 
 SMALL = {"units": 8, "batch_size": 16, "n_sample": 16, "gradient_steps": 1, "seed": 0}
@@ -25,9 +24,7 @@ def served(reranking_exported):
 
 
 def test_the_head_beats_its_gru_on_all_targets_and_on_new_ones(shop, reranking, served):
-    measured = replay(
-        {"model": served.ranker, "gru": IncrementalRanker(Replayer(reranking))}, shop.validation, 20, True
-    )
+    measured = replay({"model": served.ranker, "gru": ranker_without_head(reranking)}, shop.validation, 20, True)
     for figures in (measured.evaluation().figures, measured.evaluation().slices[NEW_ITEMS].figures):
         assert figures["model"]["mrr"] > figures["gru"]["mrr"] + 0.01
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfseq.data.attributes import LABELS, NUMBERS, as_type, labels_of
-from tfseq.data.vocabulary import UNKNOWN, indices_in
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.errors import InputError
 
 MAX_ARTICLES = 1_000_000

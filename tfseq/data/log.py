@@ -3,12 +3,14 @@
 import hashlib
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfseq.data.histories import histories_of
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 from tfseq.support.listing import listing
@@ -117,7 +119,9 @@ class Log:
 
     def target_times(self) -> np.ndarray:
         """[targets] microseconds."""
-        return self.times[self.all_sessions.target_events()]
+        histories = self._all_histories
+        assert histories.times is not None
+        return histories.times[histories.target_events()]
 
     @property
     def has_clock(self) -> bool:
@@ -134,22 +138,35 @@ class Log:
         """The sessions that have a next click to predict."""
         return _with_targets(self.all_sessions)
 
+    @cached_property
+    def _all_histories(self) -> Sessions:
+        return histories_of(self.all_sessions, has_own_order="order" in self.summary.columns)
+
+    @property
+    def histories(self) -> Sessions:
+        """What a model learns from: as `sessions`, but with each user's visits joined if the log has a clock."""
+        return _with_targets(self._all_histories)
+
     def split(self, share: float = 0.1, max_targets: int | None = None, after: int | None = None) -> Split[Sessions]:
         """Holds out about the newest `share` of the next clicks, by one global time.
 
-        A session that runs across that time gives its earlier clicks to train, and keeps them in
+        It divides `histories`. One that runs across that time gives its earlier clicks to train, and keeps them in
         validation as history. Without a global time, each session's last clicks are held out.
         With `after`, the share is of the clicks later than that time.
         """
         check_share(share)
-        sessions = self.all_sessions
+        sessions = self._all_histories
+        assert sessions.times is not None
         if not self.has_global_time:
             # A session of two clicks has only one to learn from.
             held_counts = np.where(sessions.lengths > 2, np.ceil(share * (sessions.lengths - 1)).astype(int), 0)
             is_held = sessions.positions >= np.repeat(sessions.lengths - held_counts, sessions.lengths)
         else:
-            is_held = self.times >= cut_time(self.target_times(), share, max_targets, after)
-        split = Split(_with_targets(sessions.filter_events(~is_held)), self.targets_where(is_held))
+            is_held = sessions.times >= cut_time(self.target_times(), share, max_targets, after)
+        train = _with_targets(sessions.filter_events(~is_held))
+        if train.visits is not None:
+            train = train.in_order_of_last_events()
+        split = Split(train, _ending_in(sessions, is_held))
         if after is not None and not len(split.train):
             raise InputError(f"{self.summary.source}: all its events have one time. Keep some earlier days in it.")
         if not (len(split.train) and len(split.validation)):
@@ -159,10 +176,9 @@ class Log:
             )
         return split
 
-    def targets_where(self, is_late: np.ndarray) -> Sessions:
-        """The sessions that end in these events, with their earlier clicks as context."""
-        earlier = self.all_sessions.filter_events(~is_late)
-        return _with_targets(replace(self.all_sessions, context=np.maximum(earlier.lengths, 1)))
+    def count_targets_after(self, time: int) -> int:
+        """How many of the events that a model learns to predict are later than `time`."""
+        return int(np.count_nonzero(self.target_times() > time))
 
     def where(self, is_kept: np.ndarray, reason: str = "other") -> "Log":
         """Only these events. The others count as dropped for this reason."""
@@ -243,6 +259,12 @@ def cut_time(times: np.ndarray, share: float, max_held: int | None, after: int |
     first_held = len(times) - min(math.ceil(share * len(times)), max_held or len(times))
     # Coarse times tie, and the oldest must stay in train.
     return max(np.partition(times, first_held)[first_held], times.min() + 1)
+
+
+def _ending_in(sessions: Sessions, is_late: np.ndarray) -> Sessions:
+    """The sessions that end in these events, with their earlier clicks as context."""
+    earlier = sessions.filter_events(~is_late)
+    return _with_targets(replace(sessions, context=np.maximum(earlier.lengths, 1)))
 
 
 def _with_targets(sessions: Sessions) -> Sessions:

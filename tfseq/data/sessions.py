@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfseq.data.event_types import commonest_types
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.times import FIRST_CLOCK_TIME
-from tfseq.data.vocabulary import UNKNOWN, Vocabulary, indices_in
+from tfseq.data.vocabulary import Vocabulary
 
 # The fields of `Sessions` that have a value for each event, and for each session. All operations carry these along.
-EVENT_COLUMNS = ("items", "times", "types")
+EVENT_COLUMNS = ("items", "times", "types", "visits", "baskets")
 SESSION_COLUMNS = ("lengths", "context", "users")
 
 
@@ -52,6 +54,8 @@ class Sessions:
 
     A session opens with `context` clicks that are history only. Each later click is a target:
     one to be predicted from those before it. A column that the source lacks is None.
+
+    With `visits`, each session is one user's whole history, and they lie in the order of their last events.
     """
 
     ids: pa.Array  # raw item ids
@@ -62,6 +66,8 @@ class Sessions:
     types: np.ndarray | None = None  # [events] indices into `type_names`
     type_names: tuple[str, ...] = ()
     users: np.ndarray | None = None  # [sessions] int64, equal for the sessions of one person. Never store them
+    visits: np.ndarray | None = None  # [events] a number that changes where a user's next visit starts
+    baskets: np.ndarray | None = None  # [events] a number that stays the same through a basket, a set in no order
 
     @classmethod
     def from_lists(cls, sessions: Iterable[Iterable[str]]) -> Self:
@@ -126,6 +132,33 @@ class Sessions:
         firsts = np.unique(self.owners * (len(self.ids) + 1) + self.items, return_index=True)[1]
         return np.bincount(firsts, minlength=len(self.items)) == 0
 
+    def opens_visit(self) -> np.ndarray:
+        """[events] whether it is the first of its visit. Without `visits`, each session is one."""
+        if self.visits is None:
+            return self.positions == 0
+        return (self.positions == 0) | (self.visits != np.roll(self.visits, 1))
+
+    def visit_starts(self) -> np.ndarray:
+        """[events] the place of the first event of its visit."""
+        return _run_starts(self.opens_visit())
+
+    def basket_starts(self) -> np.ndarray:
+        """[events] the place of the first line of its basket, which for most events is their own."""
+        if self.baskets is None:
+            return np.arange(len(self.items))
+        return _run_starts((self.positions == 0) | (self.baskets != np.roll(self.baskets, 1)))
+
+    def by_visit(self) -> Self:
+        """Users' histories cut into those of their visits that have a next click, oldest first."""
+        if self.visits is None or self.times is None:
+            return self
+        starts = np.flatnonzero(self.opens_visit())
+        lengths = np.diff(starts, append=len(self.items))
+        context = np.clip(self.context[self.owners[starts]] - self.positions[starts], 1, lengths)
+        visits = replace(self, lengths=lengths, context=context, users=None, visits=None)
+        oldest_first = np.argsort(self.times[starts], kind="stable")
+        return visits.take(oldest_first[visits.has_next_click()[oldest_first]])
+
     def to_lists(self) -> pa.LargeListArray:
         """Each session's raw ids."""
         clicks = self.ids.take(pa.array(self.items, mask=self.items == UNKNOWN))
@@ -138,7 +171,12 @@ class Sessions:
         table = pa.table({"id": self.ids, "count": counts}).filter(pc.field("count") > 0)
         # Ties fall as in TensorFlow Transform, so that both routes train the same model.
         table = table.sort_by([("count", "descending"), ("id", "descending")])
-        return Vocabulary(table["id"].combine_chunks(), table["count"].to_numpy())
+        return Vocabulary(
+            ids=table["id"].combine_chunks(),
+            counts=table["count"].to_numpy(),
+            type_names=commonest_types(self.types, self.type_names),
+            spans_visits=self.visits is not None,
+        )
 
     def indexed_by(self, vocabulary: Vocabulary) -> Self:
         """The same sessions, with `items` as indices into `vocabulary`."""
@@ -154,6 +192,10 @@ class Sessions:
         """The sessions at these places, or where this mask is true."""
         of_events = self._rows_of(EVENT_COLUMNS, self.events_of(sessions))
         return replace(self, **of_events, **self._rows_of(SESSION_COLUMNS, sessions))
+
+    def with_events_in(self, order: np.ndarray) -> Self:
+        """With the events at these places, each of which stays within its session."""
+        return replace(self, **self._rows_of(EVENT_COLUMNS, order))
 
     def columns(self, names: Iterable[str]) -> dict[str, np.ndarray]:
         """Those of the named columns that are there."""
@@ -177,9 +219,23 @@ class Sessions:
         return self.running_fingerprints()[self.offsets[1:] - 1]
 
     def divided(self, newest_targets: int) -> tuple["Sessions", "Sessions"]:
-        """The older sessions, and the newest that have at most so many targets."""
+        """The older sessions, and the newest that have at most so many targets.
+
+        Users' histories are cut at one time instead. Their earlier events stay with the later ones, as context.
+        """
+        if self.visits is not None and self.times is not None:
+            newest_first = np.sort(self.times[self.target_events()])[::-1]
+            is_older = self.times <= newest_first[newest_targets:].max(initial=np.iinfo(np.int64).min)
+            older = self.filter_events(is_older)
+            newest = replace(self, context=np.maximum(self.context, older.lengths))
+            return older.without_empty().in_order_of_last_events(), newest.take(newest.has_next_click())
         is_newest = np.cumsum((self.lengths - self.context)[::-1])[::-1] <= newest_targets
         return self.take(~is_newest), self.take(is_newest)
+
+    def in_order_of_last_events(self) -> Self:
+        """For users' histories, none of them empty, so that training ends on the newest events."""
+        assert self.times is not None
+        return self.take(np.argsort(self.times[self.offsets[1:] - 1], kind="stable"))
 
     def parts(self, events: int) -> Iterator[Self]:
         """Runs of whole sessions, each with about this many events."""
@@ -203,16 +259,23 @@ class Sessions:
         return self.filter_events(keep & (np.arange(len(keep)) >= first)).without_empty()
 
     def followed_by(self, later: "Sessions") -> "Sessions":
-        """These sessions, then `later`. Items and types are matched by name. A column that either lacks is lost."""
+        """These sessions, then `later`. Items and types are matched by name. A column that either lacks is lost.
+
+        A user's history that `later` goes on with, and holds whole as its context, is there only once.
+        """
         ids = pc.unique(pa.concat_arrays([self.ids, later.ids]))
         type_names = tuple(dict.fromkeys(self.type_names + later.type_names))
         later = later.indexed_by_ids(ids)
         if later.types is not None:
             translation = np.array([type_names.index(name) for name in later.type_names], later.types.dtype)
             later = replace(later, types=translation[later.types])
-        own = self.columns(EVENT_COLUMNS + SESSION_COLUMNS)
+        earlier = self
+        if self.visits is not None and later.visits is not None:
+            earlier, later = _handed_over(self, later)
+        own = earlier.columns(EVENT_COLUMNS + SESSION_COLUMNS)
         joined: dict[str, Any] = {name: np.append(own[name], values) for name, values in later.columns(own).items()}
-        return Sessions(ids, **joined, type_names=type_names if "types" in joined else ())
+        type_names = type_names if "types" in joined else ()
+        return Sessions(ids, **joined, type_names=type_names)
 
     def joined_by_user(self) -> Self:
         """One session for each user: all of theirs, end to end, with the sum of their contexts."""
@@ -226,3 +289,26 @@ class Sessions:
             context=np.bincount(numbers, self.context).astype(np.int64),
             users=numbered.dictionary.to_numpy(),
         )
+
+
+def _run_starts(opens_run: np.ndarray) -> np.ndarray:
+    """For each place, the last one up to it where `opens_run` is true."""
+    return np.maximum.accumulate(np.where(opens_run, np.arange(len(opens_run)), 0))
+
+
+def _handed_over(earlier: Sessions, later: Sessions) -> tuple[Sessions, Sessions]:
+    """`earlier` without the histories that `later` continues, and `later` with their targets. Items number alike."""
+
+    def keys(sessions: Sessions, lengths: np.ndarray) -> pa.Array:
+        """Equal for histories with the same items up to these lengths, and the same time there."""
+        assert sessions.times is not None
+        lasts = sessions.offsets[:-1] + lengths - 1
+        return pa.array(sessions.running_fingerprints()[lasts] ^ scrambled(sessions.times[lasts]))
+
+    earlier = earlier.without_empty()
+    later = later.without_empty()
+    sources = indices_in(keys(earlier, earlier.lengths), keys(later, later.context))
+    goes_on = sources != UNKNOWN
+    context = later.context.copy()
+    context[goes_on] = earlier.context[sources[goes_on]]
+    return earlier.take(np.delete(np.arange(len(earlier)), sources[goes_on])), replace(later, context=context)

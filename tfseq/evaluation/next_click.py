@@ -4,103 +4,130 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
-import tensorflow as tf
 
-from tfseq.client.inputs import MAX_K, SEPARATOR
-from tfseq.data.sessions import Sessions, offsets_of, ranges
-from tfseq.data.vocabulary import UNKNOWN, indices_in
+from tfseq.data.event_types import commonest_types
+from tfseq.data.indices import UNKNOWN, indices_in
+from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
+from tfseq.evaluation.asking import Question, ask, ids_of
 from tfseq.evaluation.ranks import Ranks
-from tfseq.ranking.candidates import NO_SCORE
 from tfseq.ranking.ranker import Ranker
 from tfseq.support.progress import Progress
 from tfseq.training import metrics
 
 NEW_ITEMS = "new to the session, history excluded"
-_TARGETS_PER_CALL = 4096
+COLD_ITEMS = "cold items"
+RETURNS = "first click of a return visit"
+# A slice that needs a pass of its own takes so many of the last targets.
+_MOST_TARGETS_OF_A_PASS = 10_000
+# If fewer of the targets lie inside a visit, as in a log of orders, those that open one are judged too.
+_LEAST_SHARE_INSIDE_VISITS = 0.1
 
 
-def replay(rankers: Mapping[str, Ranker], sessions: Sessions, cutoff: int, excluding: bool = False) -> Ranks:
+def goal_slice(goal: str) -> str:
+    """The title of the slice for this event type."""
+    return f"goal: {goal}"
+
+
+def judged_targets(sessions: Sessions, goal: str | None = None) -> np.ndarray:
+    """The places of the targets that the headline figures are of: those of the type `goal`, or those inside a visit."""
+    targets = _answerable_targets(sessions)
+    if goal is not None:
+        if sessions.types is None or goal not in sessions.type_names:
+            return targets[:0]
+        return targets[sessions.types[targets] == sessions.type_names.index(goal)]
+    is_inside = ~_opens_visit(sessions, targets)
+    return targets[is_inside] if is_inside.sum() >= _LEAST_SHARE_INSIDE_VISITS * len(targets) else targets
+
+
+def replay(
+    rankers: Mapping[str, Ranker], sessions: Sessions, cutoff: int, excluding: bool = False, goal: str | None = None
+) -> Ranks:
     """Measures `rankers`, live or loaded from a SavedModel, beside the most clicked items that the first knows.
 
     Args:
         excluding: also rank the targets that are new to their session with its history excluded, in a second pass.
+        goal: the event type that the headline figures are of. Left out, the next event of any type.
     """
-    if not sessions.target_count:
-        raise InputError("there is no next click to evaluate on: no session has two clicks")
-    targets = sessions.target_events()
+    targets = judged_targets(sessions, goal)
+    if not len(targets):
+        cause = "no session has two clicks" if goal is None else f"none of the events is of the type {goal!r}"
+        raise InputError(f"there is no next click to evaluate on: {cause}")
     is_new = ~sessions.is_repeat()[targets]
-    asked_again = int(is_new.sum()) if excluding else 0
-    progress = Progress("evaluating", len(rankers) * (len(targets) + asked_again))
-    ranks = _rank(rankers, sessions, targets, cutoff, False, progress)
-    positions = sessions.positions[targets]
-    popularity = ranks.ranks["popularity"]
-    top_tenth = max(np.size(next(iter(rankers.values())).popularity) // 10, 1)
-    is_known = popularity < metrics.MISSED
-    slices = ranks.usual_slices(positions, popularity <= top_tenth, (top_tenth < popularity) & is_known)
-    masks = {"repeats": ~is_new, "new to the session": is_new, "items that the model has not seen": ~is_known}
-    if "live" in rankers:
-        is_old = indices_in(pa.array(rankers["live"].ids.numpy(), pa.string()), sessions.ids) != UNKNOWN
-        masks["items new since the live model"] = is_known & ~is_old[sessions.items[targets]]
-    slices |= {title: ranks.where(mask) for title, mask in masks.items()}
+    passes = _further_passes(sessions, cutoff, goal)
     if excluding and is_new.any():
-        slices[NEW_ITEMS] = _rank(rankers, sessions, targets[is_new], cutoff, True, progress)
+        passes[NEW_ITEMS] = (targets[is_new], Question(cutoff, goal, excludes_history=True))
+    progress = Progress("evaluating", len(rankers) * (len(targets) + sum(len(own) for own, _ in passes.values())))
+
+    ranks = _rank(rankers, sessions, targets, Question(cutoff, goal), progress)
+    slices = _slices(ranks, rankers, sessions, targets, is_new)
+    if goal is not None:
+        slices[goal_slice(goal)] = ranks.where(np.ones(len(targets), bool))
+    slices |= {title: _rank(rankers, sessions, own, question, progress) for title, (own, question) in passes.items()}
     return replace(ranks, slices=slices)
 
 
+def _answerable_targets(sessions: Sessions) -> np.ndarray:
+    """The lines of a history's first basket have nothing before them."""
+    targets = sessions.target_events()
+    return targets[sessions.positions[sessions.basket_starts()[targets]] > 0]
+
+
+def _opens_visit(sessions: Sessions, targets: np.ndarray) -> np.ndarray:
+    return sessions.basket_starts()[targets] <= sessions.visit_starts()[targets]
+
+
+def _further_passes(sessions: Sessions, cutoff: int, judged_goal: str | None) -> dict[str, tuple[np.ndarray, Question]]:
+    """The targets and the question of each slice that the headline's pass does not hold."""
+    passes = {
+        goal_slice(goal): (judged_targets(sessions, goal), Question(cutoff, goal))
+        for goal in commonest_types(sessions.types, sessions.type_names)
+        if goal != judged_goal
+    }
+    targets = _answerable_targets(sessions)
+    passes[RETURNS] = (targets[_opens_visit(sessions, targets)], Question(cutoff))
+    return {title: (own[-_MOST_TARGETS_OF_A_PASS:], question) for title, (own, question) in passes.items() if len(own)}
+
+
+def _slices(
+    ranks: Ranks, rankers: Mapping[str, Ranker], sessions: Sessions, targets: np.ndarray, is_new: np.ndarray
+) -> dict[str, Ranks]:
+    first = next(iter(rankers.values()))
+    log_clicks = first.popularity.numpy()
+    places = ranks.ranks["popularity"]
+    top_tenth = max(len(log_clicks) // 10, 1)
+    is_known = places < metrics.MISSED
+    # Such items come last by popularity, after all that have a click.
+    is_cold = is_known & (places > np.count_nonzero(log_clicks >= 0))
+    history_lengths = targets - sessions.visit_starts()[targets]
+    slices = ranks.usual_slices(history_lengths, places <= top_tenth, (top_tenth < places) & is_known & ~is_cold)
+    masks = {
+        "repeats": ~is_new,
+        "new to the session": is_new,
+        COLD_ITEMS: is_cold,
+        "items that the model has not seen": ~is_known,
+    }
+    if "live" in rankers:
+        is_old = indices_in(ids_of(rankers["live"]), sessions.ids) != UNKNOWN
+        masks["items new since the live model"] = is_known & ~is_old[sessions.items[targets]]
+    return slices | {title: ranks.where(mask) for title, mask in masks.items()}
+
+
 def _rank(
-    rankers: Mapping[str, Ranker],
-    sessions: Sessions,
-    targets: np.ndarray,
-    cutoff: int,
-    excluding: bool,
-    progress: Progress,
+    rankers: Mapping[str, Ranker], sessions: Sessions, targets: np.ndarray, question: Question, progress: Progress
 ) -> Ranks:
     ranks = {}
     coverage = {}
     for name, ranker in rankers.items():
-        ids = pa.array(ranker.ids.numpy(), pa.string())
-        indexed = sessions.indexed_by_ids(ids)
-        ranks[name], shown = _ask(ranker, indexed, targets, cutoff, excluding, progress)
-        coverage[name] = shown / len(ids)
+        indexed = sessions.indexed_by_ids(ids_of(ranker))
+        item_count = len(indexed.ids)
+        ranks[name], shown_items = ask(ranker, indexed, targets, question, progress)
+        coverage[name] = shown_items / item_count
         if "popularity" not in ranks:
             popularity = ranker.popularity.numpy()
-            places = len(ids) - np.searchsorted(np.sort(popularity), popularity)
+            places = item_count - np.searchsorted(np.sort(popularity), popularity)
             # The extra last entry is the one that UNKNOWN looks up.
             ranks["popularity"] = np.append(places, metrics.MISSED)[indexed.items[targets]]
-            coverage["popularity"] = min(cutoff / len(ids), 1.0)
+            coverage["popularity"] = min(question.cutoff / item_count, 1.0)
     unseen = int((ranks["popularity"] == metrics.MISSED).sum())
-    return Ranks("next-click", cutoff, "popularity", ranks, unseen, coverage)
-
-
-def _ask(
-    ranker: Ranker, sessions: Sessions, targets: np.ndarray, cutoff: int, excluding: bool, progress: Progress
-) -> tuple[np.ndarray, int]:
-    """[targets] their ranks, and how many distinct items were shown. `sessions` are indexed by the ranker's ids."""
-    ids = ranker.ids.value()
-    is_known = sessions.items != UNKNOWN
-    known_clicks = sessions.items[is_known]
-    known_before = offsets_of(is_known)
-    parts = []
-    shown = tf.constant([], tf.string)
-    for events in np.split(targets, range(_TARGETS_PER_CALL, len(targets), _TARGETS_PER_CALL)):
-        ends = known_before[events]
-        starts = known_before[events - sessions.positions[events]]
-        lengths = np.minimum(ends - starts, ranker.max_history)
-        clicks = tf.RaggedTensor.from_row_lengths(
-            tf.gather(ids, known_clicks[ranges(ends - lengths, lengths)]), lengths
-        )
-        history = tf.strings.reduce_join(clicks, 1, separator=SEPARATOR)
-        nothing = tf.fill([len(events)], "")
-        # One more than is shown, to tell whether the last place is tied.
-        k = tf.fill([len(events)], min(cutoff + 1, MAX_K))
-        answer = ranker.recommend(history, history if excluding else nothing, nothing, k)
-
-        target_ids = tf.gather(ids, np.maximum(sessions.items[events], 0))
-        is_target = (answer["items"] == target_ids[:, None]).numpy() & is_known[events, None]
-        target_scores = np.max(answer["scores"], 1, initial=NO_SCORE, where=is_target)
-        parts.append(np.where(target_scores > NO_SCORE, metrics.ranks(answer["scores"], target_scores), metrics.MISSED))
-        shown = tf.unique(tf.concat([shown, tf.reshape(answer["items"][:, :cutoff], [-1])], 0)).y
-        progress.advance(len(events))
-    return np.concatenate(parts), int(np.count_nonzero(shown != ""))
+    return Ranks("next-click", question.cutoff, "popularity", ranks, unseen, coverage)

@@ -24,6 +24,8 @@ class ItemEncoder(keras.layers.Layer):
 
     # What an embedding is multiplied by before it enters the sequence encoder.
     input_gain = 1.0
+    # [items, any] a row for each item.
+    table: keras.Variable
 
     def __init__(self, item_count: int, width: int, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)

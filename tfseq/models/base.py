@@ -18,7 +18,7 @@ from tfseq.ranking.ranker import Ranker
 from tfseq.support.settings import Settings
 from tfseq.training.fitting import Fit
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SEED_BITS = 31
 
 

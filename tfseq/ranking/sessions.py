@@ -3,14 +3,21 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.ops.chunks import in_chunks
+from tfseq.ops.variables import fixed
 from tfseq.ranking.candidates import Pairs, Queries
 from tfseq.ranking.details import Details
 from tfseq.ranking.ranker import Ranker
 from tfseq.ranking.read import IdLists
+
+# An item without clicks comes last by popularity, with a finite score.
+_CLICKS_OF_A_COLD_ITEM = 0.5
 
 
 class SequenceModel(Protocol):
@@ -36,13 +43,24 @@ class SessionRanker(Ranker):
 
     Args:
         shortlist: for a subclass that scores so many of the best again.
+        takes_details: for a subclass that reads the types and times which the model's vocabulary has.
     """
 
-    def __init__(self, model: SequenceModel, shortlist: int | None = None) -> None:
+    def __init__(self, model: SequenceModel, shortlist: int | None = None, takes_details: bool = False) -> None:
         vocabulary = model.vocabulary
-        popularity = tf.math.log(tf.cast(vocabulary.counts, tf.float32))
-        likeness = getattr(model, "likeness", None)
-        super().__init__(vocabulary.ids, popularity, model.max_history, shortlist=shortlist, likeness=likeness)
+        type_names = vocabulary.type_names if takes_details else ()
+        super().__init__(
+            vocabulary.ids,
+            popularity=np.log(np.maximum(vocabulary.counts, _CLICKS_OF_A_COLD_ITEM)),
+            max_history=model.max_history,
+            shortlist=shortlist,
+            likeness=getattr(model, "likeness", None),
+            type_names=type_names,
+            attributes=_attributes_of(vocabulary),
+        )
+        # Variables, so that an evaluation can tell from a loaded export what to send it.
+        self.type_names = fixed(type_names) if type_names else None
+        self.spans_visits = fixed(True) if takes_details and vocabulary.spans_visits else None
         # Behind a function, where TensorFlow does not track it.
         self._model: Callable[[], Any] = lambda: model
         self._score = model.item_scorer()
@@ -69,3 +87,11 @@ class SessionRanker(Ranker):
     def queries(self, history: tf.Tensor) -> tf.Tensor:
         """The query vector of each tab-joined history."""
         return self.read_histories(history).queries.encoded
+
+
+def _attributes_of(vocabulary: Vocabulary) -> pa.Table | None:
+    """The catalogue's columns in the order of the items, empty for an item without a row."""
+    catalogue = vocabulary.catalogue
+    if catalogue is None or not catalogue.attributes.num_columns:
+        return None
+    return catalogue.attributes.take(pc.index_in(vocabulary.ids, catalogue.ids))

@@ -1,7 +1,7 @@
 """GRU4Rec's settings, and the named recipes that fill them in."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -40,6 +40,9 @@ GRU4REC_RECIPES: dict[str, dict[str, Any]] = {
         "epochs": 7,
         "average_weights": True,
         "rerank": True,
+        "use_types": True,
+        "across_visits": True,
+        "use_content": True,
     },
 }
 
@@ -103,6 +106,16 @@ class GRU4RecSettings(ModelSettings):
     """Whether training ends on the mean of the last three epochs' weights."""
     rerank: bool = False
     """Whether a small network scores the GRU's shortlist again, from repeats, popularity and co-clicks."""
+    use_types: bool = False
+    """Whether the log's event types are inputs and goals, if it has several."""
+    across_visits: bool = False
+    """Whether a user's visits are one history, with the pauses as input, if the log has users and real times."""
+    use_content: bool = False
+    """Whether it learns from the catalogue, and recommends items without clicks. It needs `cosine` scoring."""
+    content_columns: tuple[str, ...] | None = None
+    """The catalogue's columns that it learns from, beside the text. Left out: all but those about stock."""
+    purchase_type: Annotated[str, pydantic.StringConstraints(to_lower=True)] | None = None
+    """The event type that "bought together" counts. Left out: one with a name such as `purchase` or `order`."""
     max_history: int = Field(default=200, ge=1, le=10_000)
     """A history is answered from this many of its newest known ids."""
 

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
+from tfseq.layers.content_encoder import LABEL_TABLE
 from tfseq.models.base import Model, without_autotune
 from tfseq.models.gru4rec.lanes import Lanes
 from tfseq.ops import devices
@@ -70,6 +71,10 @@ class LaneModel(Model):
         """[items, width]. An item's score is its row times the query."""
         raise NotImplementedError
 
+    def for_training(self, lanes: Lanes) -> Lanes:
+        """The `lanes` of one update as the model is to learn from them. Validation takes them as they are."""
+        return lanes
+
     def as_batches(self, lanes: Lanes) -> tf.data.Dataset:
         """One batch for each block of `lanes`."""
         if devices.is_distributed(self):
@@ -99,6 +104,7 @@ class LaneModel(Model):
         weights = self.trainable_weights
 
         def learn(update: Update) -> tf.Tensor:
+            update = update._replace(lanes=self.for_training(update.lanes))
             with tf.GradientTape() as tape:
                 prediction = self(update, training=True)
                 loss = self._tracked_loss(update, prediction.scores, training=True)
@@ -166,7 +172,10 @@ class LaneModel(Model):
         )
         for new, old in pairs:
             values = old.numpy()
-            if is_table(new):
+            if LABEL_TABLE in new.name:
+                # New labels come after the old ones.
+                values = np.concatenate([values, new.numpy()[len(values) :]])
+            elif is_table(new):
                 kept = np.flatnonzero(old_rows != UNKNOWN)
                 old_values = values[old_rows[kept]]
                 values = new.numpy().copy()

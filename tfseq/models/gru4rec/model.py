@@ -3,31 +3,37 @@
 import math
 import warnings
 import weakref
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import keras
 import numpy as np
 import pyarrow as pa
 import tensorflow as tf
+from pyarrow import parquet
 
 from tfseq.client.inputs import SEPARATOR
+from tfseq.data.catalogue import Catalogue
 from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
+from tfseq.features.content import ContentShape
 from tfseq.layers.sequence_encoder import SequenceEncoder
 from tfseq.models.gru4rec import stages
 from tfseq.models.gru4rec.network import SessionNetwork
-from tfseq.models.gru4rec.replayer import Replayer
+from tfseq.models.gru4rec.scorer import ranker_with_head, ranker_without_head
 from tfseq.models.user_classes import user_class
 from tfseq.ops import devices
 from tfseq.ranking.incremental import IncrementalRanker
-from tfseq.ranking.reranking import RerankingRanker
 from tfseq.recipes.gru4rec import GRU4RecSettings
+from tfseq.text.content_reader import ContentReader
 from tfseq.training.fitting import CallersFit, Fit
 
 # The last epoch of a warm start takes so many times the targets of the new slice.
 _REPLAYED_SLICES = 10
+_CATALOGUE_FILE = "items.parquet"
 # How many items each data set from `batches` has left out. Only training on one is worth a warning.
 _UNKNOWN_ITEMS: weakref.WeakKeyDictionary[tf.data.Dataset, int] = weakref.WeakKeyDictionary()
 
@@ -41,9 +47,10 @@ class GRU4Rec(SessionNetwork):
         model.export("serving/1")
 
     Args:
-        vocabulary: the items that it can read and recommend.
+        vocabulary: the items that it can read and recommend, with any event types and catalogue.
         name: Keras' name for the model.
         sequence_encoder: a new layer of your own, to read sessions in place of the GRU.
+        content: how an earlier model read its catalogue. Only `grown` and loading pass it.
         settings: `recipe`, and any other field of `GRU4RecSettings`.
     """
 
@@ -53,18 +60,25 @@ class GRU4Rec(SessionNetwork):
         name: str = "gru4rec",
         *,
         sequence_encoder: SequenceEncoder | None = None,
+        content: ContentReader | ContentShape | None = None,
         **settings: Any,
     ) -> None:
         chosen = GRU4RecSettings.parse(settings, "GRU4Rec")
         if sequence_encoder is None and chosen.encoder:
             sequence_encoder = _named_encoder(chosen)
-        super().__init__(vocabulary, chosen, sequence_encoder, name)
+        if content is None and vocabulary.catalogue is not None and chosen.use_content and chosen.scoring == "cosine":
+            content = ContentReader.learn(vocabulary.catalogue, chosen.content_columns)
+        vocabulary = _as_taken(vocabulary, chosen, has_content=content is not None)
+        shape = content.shape if isinstance(content, ContentReader) else content
+        super().__init__(vocabulary, chosen, sequence_encoder, shape, name)
+        if isinstance(content, ContentReader):
+            self.read_content(content)
 
     @devices.on_one_device
     def ranker(self) -> IncrementalRanker:
         if self.head is None or not self.head.is_adapted():
-            return IncrementalRanker(Replayer(self))
-        return RerankingRanker(Replayer(self), self.head)
+            return ranker_without_head(self)
+        return ranker_with_head(self)
 
     def batches(self, sessions: Sessions) -> tf.data.Dataset:
         batches = super().batches(sessions)
@@ -124,45 +138,92 @@ class GRU4Rec(SessionNetwork):
         return self.vocabulary.ids, embeddings, np.ones(len(embeddings), bool)
 
     def grown(self, vocabulary: Vocabulary) -> Self:
-        """A copy for another vocabulary, ready to train on. Items are matched by raw id; new ones start afresh."""
+        """A copy for another vocabulary, ready to train on. Items are matched by raw id; new ones start afresh.
+
+        It takes the kinds of input that this model does. Without a catalogue of its own, it keeps this one's.
+        """
+        own = self.vocabulary
+        vocabulary = replace(vocabulary, type_names=own.type_names, spans_visits=own.spans_visits)
+        if vocabulary.catalogue is None and own.catalogue is not None:
+            vocabulary = vocabulary.with_catalogue(own.catalogue)
+        arguments: dict[str, Any] = self.settings.model_dump() | {"use_content": self.content_reader is not None}
+        if self.content_reader is not None and vocabulary.catalogue is not None:
+            arguments["content"] = self.content_reader.with_labels_of(vocabulary.catalogue)
         with self.distribute_strategy.scope():
-            encoder = None
             if not self.gru_layers:
-                encoder = type(self.sequence_encoder).from_config(self.sequence_encoder.get_config())
-            model = type(self)(vocabulary, self.name, **_encoder_argument(encoder), **self.settings.model_dump())
-            model.take_weights_from(self, self.vocabulary.indices(vocabulary.ids))
+                encoder = self.sequence_encoder
+                arguments["sequence_encoder"] = type(encoder).from_config(encoder.get_config())
+            model = type(self)(vocabulary, self.name, **arguments)
+            model.take_weights_from(self, own.indices(model.vocabulary.ids))
         if model.head is not None and self.head is not None:
             model.head.set_weights(self.head.get_weights())
-            model.head.count(self.head.counted.indexed_by(vocabulary))
+            model.head.count(self.head.counted.indexed_by(model.vocabulary))
         return model
 
+    def with_catalogue(self, catalogue: Catalogue) -> Self:
+        """A copy that knows the items, prices and stock of this whole `catalogue`, without training."""
+        return self.grown(self.vocabulary.with_catalogue(catalogue))
+
+    def save_assets(self, folder: str) -> None:
+        if self.vocabulary.catalogue is not None:
+            parquet.write_table(self.vocabulary.catalogue.to_table(), Path(folder, _CATALOGUE_FILE))
+        if self.content_reader is not None:
+            self.content_reader.save(Path(folder))
+
+    def load_assets(self, folder: str | None) -> None:
+        if not (folder and Path(folder, _CATALOGUE_FILE).exists()):
+            return
+        catalogue = Catalogue.from_table(parquet.ParquetFile(Path(folder, _CATALOGUE_FILE)).read())
+        self.vocabulary = replace(self.vocabulary, catalogue=catalogue)
+        if self.content_shape is not None:
+            self.read_content(ContentReader.load(Path(folder)))
+
     def get_config(self) -> dict[str, Any]:
+        vocabulary = self.vocabulary
         config = super().get_config() | {
             "settings": self.settings.model_dump(mode="json"),
             # Strings, because Keras would walk a list element by element.
-            "ids": SEPARATOR.join(self.vocabulary.ids.to_pylist()),
-            "counts": SEPARATOR.join(map(str, self.vocabulary.counts.tolist())),
+            "ids": SEPARATOR.join(vocabulary.ids.to_pylist()),
+            "counts": SEPARATOR.join(map(str, vocabulary.counts.tolist())),
+            "type_names": list(vocabulary.type_names),
+            "spans_visits": vocabulary.spans_visits,
         }
+        if self.content_shape is not None:
+            config["content"] = self.content_shape._asdict()
         if not self.gru_layers:
             config["sequence_encoder"] = keras.layers.serialize(self.sequence_encoder)
         return config
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        settings = cls.stored_settings(config, GRU4RecSettings)
-        counts = np.array(config["counts"].split(SEPARATOR), np.int64)
-        vocabulary = Vocabulary(config["ids"].split(SEPARATOR), counts)
-        encoder = None
+        arguments = cls.stored_settings(config, GRU4RecSettings)
+        vocabulary = Vocabulary(
+            ids=config["ids"].split(SEPARATOR),
+            counts=np.array(config["counts"].split(SEPARATOR), np.int64),
+            # A file of format 1 has neither.
+            type_names=tuple(config.get("type_names", ())),
+            spans_visits=config.get("spans_visits", False),
+        )
+        if "content" in config:
+            arguments["content"] = ContentShape(**config["content"])
         if "sequence_encoder" in config:
-            encoder = keras.layers.deserialize(config["sequence_encoder"])
-        elif settings["encoder"]:
+            arguments["sequence_encoder"] = keras.layers.deserialize(config["sequence_encoder"])
+        elif arguments["encoder"]:
             # A file must never make tfseq import a module.
             raise InputError("this model's file names an encoder, and does not hold it")
-        return cls(vocabulary, config["name"], **_encoder_argument(encoder), **settings)
+        return cls(vocabulary, config["name"], **arguments)
 
 
-def _encoder_argument(encoder: SequenceEncoder | None) -> dict[str, Any]:
-    return {} if encoder is None else {"sequence_encoder": encoder}
+def _as_taken(vocabulary: Vocabulary, settings: GRU4RecSettings, has_content: bool) -> Vocabulary:
+    """Without what a model of these settings does not take. Only content can place an item that has no clicks."""
+    if settings.purchase_type and settings.purchase_type not in vocabulary.type_names:
+        known = ", ".join(vocabulary.type_names) or "none"
+        raise InputError(f"model.purchase_type is {settings.purchase_type!r}, and the log's types are: {known}")
+    return replace(
+        vocabulary if has_content else vocabulary.clicked(),
+        type_names=vocabulary.type_names if settings.use_types else (),
+        spans_visits=vocabulary.spans_visits and settings.across_visits,
+    )
 
 
 def _named_encoder(settings: GRU4RecSettings) -> SequenceEncoder:

@@ -1,6 +1,8 @@
 """GRU4Rec's layers, and how a click passes through them. Training and serving both take this one path:
 
 item index -> `embed` -> `encoder_inputs` -> `sequence_encoder` -> `queries` -> times `item_matrix`
+
+Types and pauses are added to the sequence encoder's inputs, and a goal bends its outputs.
 """
 
 import random
@@ -8,23 +10,32 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from tfseq.data.event_types import NO_TYPE
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
+from tfseq.features.content import ContentShape, ItemContent
+from tfseq.features.events import Events
+from tfseq.features.session_features import Inputs
+from tfseq.layers.content_encoder import ContentItemEncoder
+from tfseq.layers.event_encoder import EventEncoder
 from tfseq.layers.gru import GATES, SessionGRU, StackedGRU, glorot_per_gate
-from tfseq.layers.item_encoders import CosineItemEncoder, DotItemEncoder
-from tfseq.layers.reranking_head import RerankingHead
+from tfseq.layers.item_encoders import CosineItemEncoder, DotItemEncoder, ItemEncoder
 from tfseq.layers.sampled_loss import SampledLoss
 from tfseq.layers.sequence_encoder import SequenceEncoder
 from tfseq.models.base import next_seed, seeds_from
+from tfseq.models.gru4rec.head import CountingHead
+from tfseq.models.gru4rec.hiding import with_some_hidden
 from tfseq.models.gru4rec.lane_model import Batch, LaneModel, Prediction, Update
-from tfseq.models.gru4rec.lanes import Lanes, lay_out
+from tfseq.models.gru4rec.lanes import Lanes, Layout, lay_out
 from tfseq.ops import precision
 from tfseq.ops.noise import dropout
 from tfseq.ops.uneven import line_up
 from tfseq.recipes.gru4rec import GRU4RecSettings
+from tfseq.text.content_reader import ContentReader
 from tfseq.training.losses import RankingLoss
 from tfseq.training.optimizers import SparseAdagrad
 
@@ -38,17 +49,24 @@ class SessionNetwork(LaneModel):
     """The part of `GRU4Rec` that Keras' own `fit` trains. `GRU4Rec` describes the arguments."""
 
     def __init__(
-        self, vocabulary: Vocabulary, settings: GRU4RecSettings, sequence_encoder: SequenceEncoder | None, name: str
+        self,
+        vocabulary: Vocabulary,
+        settings: GRU4RecSettings,
+        sequence_encoder: SequenceEncoder | None,
+        content: ContentShape | None,
+        name: str,
     ) -> None:
         super().__init__(vocabulary, name=name)
         self.settings = settings
+        self.content_reader: ContentReader | None = None
+        self.content_shape = content
+        self._item_content: ItemContent | None = None
         self._block_size: int | None = None
         seeds = seeds_from(settings.seed)
         self.seed_generator = keras.random.SeedGenerator(next_seed(seeds))
 
         # Stored models name their weights after `item_space`, `gru_layers` and `head`, in this order of making.
-        item_encoder = CosineItemEncoder if settings.scoring == "cosine" else DotItemEncoder
-        self.item_space = item_encoder(len(vocabulary), settings.units[-1], next_seed(seeds))
+        self.item_space = self._new_item_encoder(content, next_seed(seeds))
         self.input_table = self._new_input_table()
         self.gru_layers = [] if sequence_encoder else self._new_gru_layers(seeds)
         self.sequence_encoder = sequence_encoder or StackedGRU(self.gru_layers)
@@ -56,9 +74,26 @@ class SessionNetwork(LaneModel):
             self._build_users_encoder()
         self.add_lane_states(settings.batch_size, self.sequence_encoder.state_parts())
         self.sampled_loss = self._new_sampled_loss(next_seed(seeds))
-        self.head = RerankingHead(vocabulary.ids, seeds.getrandbits(_HEAD_SEED_BITS)) if settings.rerank else None
+        self.event_encoder = self._new_event_encoder()
+        inputs = Inputs(len(vocabulary.type_names), vocabulary.spans_visits, content)
+        self.head = CountingHead(vocabulary, inputs, seeds.getrandbits(_HEAD_SEED_BITS)) if settings.rerank else None
         self.built = True
         self.compile()
+
+    def _new_item_encoder(self, content: ContentShape | None, seed: int) -> ItemEncoder:
+        item_count = len(self.vocabulary)
+        width = self.settings.units[-1]
+        if content is not None:
+            return ContentItemEncoder(item_count, width, content.slots, content.label_count, content.vector_width, seed)
+        kind = CosineItemEncoder if self.settings.scoring == "cosine" else DotItemEncoder
+        return kind(item_count, width, seed)
+
+    def _new_event_encoder(self) -> EventEncoder | None:
+        vocabulary = self.vocabulary
+        if not (vocabulary.type_names or vocabulary.spans_visits):
+            return None
+        input_width = self.embed(tf.zeros([1], tf.int32)).shape[1]
+        return EventEncoder(len(vocabulary.type_names), input_width, self.item_space.width)
 
     def _new_input_table(self) -> keras.Variable | None:
         settings = self.settings
@@ -115,6 +150,23 @@ class SessionNetwork(LaneModel):
         """A history is answered from so many of its newest known ids."""
         return self.settings.max_history
 
+    def read_content(self, reader: ContentReader) -> None:
+        """Describes the items to the item encoder, from the vocabulary's catalogue."""
+        assert isinstance(self.item_space, ContentItemEncoder) and self.vocabulary.catalogue is not None
+        self.content_reader = reader
+        self._item_content = reader.read(self.vocabulary.catalogue, self.vocabulary.ids)
+        self.item_space.describe(self._item_content.labels, self._item_content.vectors)
+
+    def item_content(self) -> ItemContent | None:
+        """What it sees of the catalogue, if it learns from one."""
+        return self._item_content
+
+    def is_cold(self) -> np.ndarray:
+        """[items] whether it knows the item by its content alone."""
+        if isinstance(self.item_space, ContentItemEncoder):
+            return self.item_space.is_cold()
+        return np.zeros(len(self.vocabulary), bool)
+
     def usual_optimizer(self) -> keras.Optimizer:
         settings = self.settings
         return SparseAdagrad(settings.learning_rate, settings.momentum, settings.epsilon, settings.row_wise)
@@ -149,8 +201,11 @@ class SessionNetwork(LaneModel):
 
     def _lanes(self, sessions: Sessions, block_size: int | None) -> Lanes:
         settings = self.settings
-        indexed = sessions.indexed_by(self.vocabulary)
-        return lay_out(indexed, settings.batch_size, settings.gradient_steps, settings.max_history, block_size)
+        layout = Layout(settings.batch_size, settings.gradient_steps, settings.max_history, block_size)
+        return lay_out(sessions, self.vocabulary, layout)
+
+    def for_training(self, lanes: Lanes) -> Lanes:
+        return with_some_hidden(lanes, self.optimizer.iterations, self.seed_generator) if lanes.details else lanes
 
     def embed(self, clicks: tf.Tensor) -> tf.Tensor:
         """The embeddings [clicks, input width] of item indices [clicks]."""
@@ -186,35 +241,50 @@ class SessionNetwork(LaneModel):
         embeddings = self.embed(examples.inputs)
         if training and self.settings.dropout_embed:
             embeddings = dropout(embeddings, self.settings.dropout_embed, self.seed_generator)
-        inputs = self.encoder_inputs(embeddings)
+        details = examples.details
+        events = Events(examples.inputs, details.get("types"), details.get("pauses"))
+        inputs = self._inputs_of(events, embeddings)
         outputs, state = self.sequence_encoder(inputs, update.state, update.lanes.is_start, training=training)
-        queries = self.queries(outputs, embeddings)
+        queries = self.queries_for(details.get("goals"), outputs, events, embeddings)
         scores = self.sampled_loss(
             queries, examples.targets, examples.is_scored, item_vectors=self.item_space, training=training
         )
         return Prediction(scores, queries, state)
 
-    def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor, embed: Embed | None = None) -> tf.Tensor:
-        """The query [histories, query width] after each history `clicks[start:end]`; zeros if that is empty.
+    def _inputs_of(self, events: Events, embeddings: tf.Tensor) -> tf.Tensor:
+        inputs = self.encoder_inputs(embeddings)
+        if self.event_encoder is None:
+            return inputs
+        return inputs + self.event_encoder(events.types, events.pauses)
 
-        Args:
-            embed: a quicker equal of the method `embed`.
-        """
-        embed = embed or self.embed
+    def queries_for(
+        self, goals: tf.Tensor, outputs: tf.Tensor, last_events: Events, last_embeddings: tf.Tensor
+    ) -> tf.Tensor:
+        """As `queries`, for the type [rows] that each row wants predicted."""
+        if self.event_encoder is not None:
+            outputs, last_embeddings = self.event_encoder.towards(goals, outputs, last_events.types, last_embeddings)
+        return self.queries(outputs, last_embeddings)
+
+    def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+        """The query [histories, query width] after each history `clicks[start:end]`; zeros if that is empty."""
         has_clicks = ends > starts
         first_states = tf.zeros([tf.size(ends), self.sequence_encoder.state_width])
-        states = self.advance(first_states, clicks, starts, ends, embed)
+        states = self.advance(first_states, Events.of_clicks(clicks), starts, ends, self.embed)
         # Item 0 stands in for the last click of an empty history.
-        last_clicks = tf.gather(tf.pad(clicks, [[1, 0]]), tf.where(has_clicks, ends, 0))
-        queries = self.queries(self.sequence_encoder.read_out(states), embed(last_clicks))
+        last = Events.of_clicks(tf.gather(tf.pad(clicks, [[1, 0]]), tf.where(has_clicks, ends, 0)))
+        goals = tf.fill(tf.shape(ends), NO_TYPE)
+        queries = self.queries_for(goals, self.sequence_encoder.read_out(states), last, self.embed(last.items))
         return tf.where(has_clicks[:, None], queries, 0.0)
 
-    def advance(
-        self, states: tf.Tensor, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor, embed: Embed
-    ) -> tf.Tensor:
-        """Each row of `states` [histories, state width] after its `clicks[start:end]`."""
+    def advance(self, states: tf.Tensor, events: Events, starts: tf.Tensor, ends: tf.Tensor, embed: Embed) -> tf.Tensor:
+        """Each row of `states` [histories, state width] after its `events[start:end]`.
+
+        Args:
+            embed: the method `embed`, or a quicker equal of it.
+        """
         lined_up = line_up(starts, ends)
-        inputs = self.encoder_inputs(embed(tf.gather(clicks, lined_up.places)))
+        events = events.take(lined_up.places)
+        inputs = self._inputs_of(events, embed(events.items))
         last_states = self.sequence_encoder.replay(inputs, tf.gather(states, lined_up.order), lined_up.counts)
         return tf.gather(last_states, tf.math.invert_permutation(lined_up.order))
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
+from tfseq.features.events import Events
 from tfseq.models.gru4rec.network import Embed, SessionNetwork
 from tfseq.ops.top_k import pad_columns
 
@@ -53,11 +54,15 @@ class Replayer:
         queries = tf.pad(directions, [[0, 0], [0, self._columns.shape[0] - self._width]])
         return tf.matmul(queries, self._columns) * self._inverse_lengths
 
+    def is_cold(self) -> np.ndarray:
+        return self._network.is_cold()
+
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        return self._network.encode(clicks, starts, ends, self._embed)
+        return self._network.encode(clicks, starts, ends)
 
-    def advance(self, states: tf.Tensor, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
-        return self._network.advance(states, clicks, starts, ends, self._embed)
+    def advance(self, states: tf.Tensor, events: Events, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+        return self._network.advance(states, events, starts, ends, self._embed)
 
-    def query(self, states: tf.Tensor, last_clicks: tf.Tensor) -> tf.Tensor:
-        return self._network.queries(self._network.sequence_encoder.read_out(states), self._embed(last_clicks))
+    def query(self, states: tf.Tensor, last_events: Events, goals: tf.Tensor) -> tf.Tensor:
+        outputs = self._network.sequence_encoder.read_out(states)
+        return self._network.queries_for(goals, outputs, last_events, self._embed(last_events.items))

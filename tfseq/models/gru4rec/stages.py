@@ -1,19 +1,20 @@
 """The stages in which GRU4Rec learns. Its head needs clicks that the GRU has not seen, so the newest come last."""
 
+import contextlib
 import math
 import warnings
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN
-from tfseq.layers.reranking_head import RerankingHead
 from tfseq.models.gru4rec import head_training
+from tfseq.models.gru4rec.head import CountingHead
 from tfseq.models.gru4rec.network import SessionNetwork
-from tfseq.models.gru4rec.replayer import Replayer
+from tfseq.models.gru4rec.scorer import ranker_with_head
 from tfseq.ops import devices
-from tfseq.ranking.reranking import RerankingRanker
 from tfseq.training.fitting import Fit, Stage
 from tfseq.training.weight_average import WeightAverage
 
@@ -28,6 +29,7 @@ _LATER_SHARE = 3 / 7
 # The newest sessions get one pass of their own for so many epochs.
 EPOCHS_PER_PASS = 4
 _AVERAGED_EPOCHS = 3
+_FORGOTTEN_SHARE = 0.03
 
 
 class Schedule(NamedTuple):
@@ -40,7 +42,7 @@ class Schedule(NamedTuple):
 
 def learn(model: SessionNetwork, sessions: Sessions, epochs: int, fit: Fit) -> None:
     """Trains `model`. The first epochs leave out the newest sessions, on which the head is then fitted."""
-    sessions = sessions.indexed_by(model.vocabulary)
+    sessions = _as_read_by(model, sessions)
     head = model.head
     if head is None:
         _train(model, sessions, epochs, fit)
@@ -71,13 +73,14 @@ def take_in(model: SessionNetwork, newest: Sessions, everything: Sessions, sched
     Args:
         everything: the older sessions and `newest`.
     """
+    newest = _as_read_by(model, newest)
+    everything = _as_read_by(model, everything)
     head = model.head
     if head is not None:
-        unseen = newest.indexed_by(model.vocabulary)
-        is_worth_fitting = not head.is_adapted() or unseen.target_count >= _LEAST_HEAD_SHARE * len(head.counted.items)
+        is_worth_fitting = not head.is_adapted() or newest.target_count >= _LEAST_HEAD_SHARE * len(head.counted.items)
         if is_worth_fitting and not fit.is_replaying:
-            head.set_weights(_fitted_head(model, unseen))
-        _count(head, unseen, everything.indexed_by(model.vocabulary))
+            head.set_weights(_fitted_head(model, newest))
+        _count(head, newest, everything)
     fit(Stage(model, model.stage_batches(newest), newest.target_count, schedule.passes))
     if schedule.epochs:
         _, replayed = everything.divided(schedule.replayed_targets or everything.target_count)
@@ -89,14 +92,50 @@ def _fitted_head(model: SessionNetwork, unseen: Sessions) -> list[np.ndarray]:
     """The head's weights after it has learnt from `unseen`."""
     head = model.head
     assert head is not None
-    head_training.fit_head(head, lambda: RerankingRanker(Replayer(model), head), unseen, model.settings.seed or 0)
+    seed = model.settings.seed or 0
+    with _with_some_items_cold(model, head, seed):
+        head_training.fit_head(head, lambda: ranker_with_head(model), unseen, seed)
     return head.get_weights()
 
 
-def _count(head: RerankingHead, newest: Sessions, everything: Sessions) -> None:
+@contextlib.contextmanager
+def _with_some_items_cold(model: SessionNetwork, head: CountingHead, seed: int) -> Iterator[None]:
+    """A model with a catalogue forgets some items' clicks for a while.
+
+    So its head learns what a new item is worth even from a log in which none arrived.
+    """
+    if model.content_shape is None:
+        yield
+        return
+    table = model.item_space.table
+    learnt_rows = table.numpy()
+    counted = head.counted
+    is_forgotten = np.random.default_rng(seed).random(len(learnt_rows)) < _FORGOTTEN_SHARE
+    table.assign(np.where(is_forgotten[:, None], 0, learnt_rows))
+    head.count(counted.filter_events(~is_forgotten[counted.items]))
+    try:
+        yield
+    finally:
+        table.assign(learnt_rows)
+        head.count(counted)
+
+
+def _as_read_by(model: SessionNetwork, sessions: Sessions) -> Sessions:
+    """Indexed by its vocabulary, and a visit at a time unless it learns across visits."""
+    indexed = sessions.indexed_by(model.vocabulary)
+    return indexed if model.vocabulary.spans_visits else indexed.by_visit()
+
+
+def _count(head: CountingHead, newest: Sessions, everything: Sessions) -> None:
     """A log of under half the counted clicks is taken to be a part, and its newest sessions are added."""
-    is_whole = 2 * len(everything.items) >= len(head.counted.items)
-    head.count(everything if is_whole else head.counted.followed_by(newest))
+    if 2 * len(everything.items) >= len(head.counted.items):
+        head.count(everything)
+        return
+    if newest.visits is not None:
+        # A user's earlier visits are counted already.
+        is_counted = (newest.positions < newest.context[newest.owners]) & (newest.context[newest.owners] > 1)
+        newest = newest.filter_events(~is_counted)
+    head.count(head.counted.followed_by(newest))
 
 
 def _train(model: SessionNetwork, sessions: Sessions, epochs: int, fit: Fit) -> None:

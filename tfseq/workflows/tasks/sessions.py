@@ -30,7 +30,7 @@ class SessionLog(TaskLog[Sessions]):
         return self.log.target_times()
 
     def count_targets_after(self, time: int) -> int:
-        return self.log.targets_where(self.log.times > time).target_count
+        return self.log.count_targets_after(time)
 
     def split(self, share: float, max_targets: int | None, after: int | None) -> Split[Sessions]:
         return self.log.split(share, max_targets, after)
