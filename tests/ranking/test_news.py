@@ -1,4 +1,9 @@
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
+import pyarrow as pa
 import pytest
 import tensorflow as tf
 from hypothesis import given
@@ -60,6 +65,25 @@ def test_rules_name_the_articles_categories(recommender, by_age, news):
     within = recommender.recommend(history, k=1000, where={"category": last})
     assert within.items == [item for item in ranking if categories[item] == last]
     boosted = recommender.recommend(history, k=1, boost={"category": {last: 1e20}})
+    assert boosted.items == within.items[:1]
+    assert boosted.scores[0] == pytest.approx(within.scores[0] + np.log(1e20), abs=1e-3)
+
+
+def test_rules_name_the_articles_columns_and_a_refresh_brings_new_ones(rare, rare_exported, news, by_age, tmp_path):
+    topics = {item: item.partition("-")[0] for item in news.train.ids.to_pylist()}
+    articles = replace(news.train.articles, attributes=pa.table({"topic": [[topic] for topic in topics.values()]}))
+    changed = SimpleNamespace(ranker=lambda: news_ranking.NewsRanker(rare, news.train.with_articles(articles)))
+    saved_model.export_refreshed(changed, rare_exported, tmp_path / "2")
+    recommend = partial(Recommender.load(tmp_path / "2").recommend, by_age[0][:2])
+    ranking = recommend(k=1000).items
+    firsts = {}
+    for item in ranking:
+        firsts.setdefault(topics[item], item)
+    assert recommend(max_per={"topic": 1}).items == list(firsts.values())
+    last = list(firsts)[-1]
+    within = recommend(k=1000, where={"topic": last})
+    assert within.items == [item for item in ranking if topics[item] == last]
+    boosted = recommend(k=1, boost={"topic": {last: 1e20}})
     assert boosted.items == within.items[:1]
     assert boosted.scores[0] == pytest.approx(within.scores[0] + np.log(1e20), abs=1e-3)
 

@@ -4,7 +4,6 @@ import collections
 import math
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import tensorflow as tf
 from hypothesis import given, settings
@@ -14,60 +13,13 @@ from tfseq import InputError, Recommender
 from tfseq.client import limits
 from tfseq.client.rules import join_rules, rule_list
 from tfseq.export import saved_model, servability
-from tfseq.ops.uneven import newest
-from tfseq.ops.variables import growing
-from tfseq.ranking.ranker import Ranker
 
-ITEMS = 3000
-SHELF = 2900
-SHORTLIST = 16
-IDS = [f"i{number}" for number in range(ITEMS)]
-BRANDS = ["Acme", "Børg", "two\twords\nboost", "42", "=x", "yes"]
-RANDOM = np.random.default_rng(0)
-# For histories that end in the first three items. Below, category follows the first one's order.
-ROUGH, FINE, POPULARITY = RANDOM.permutation(7 * ITEMS).reshape(7, ITEMS)[[[0, 1, 2], [3, 4, 5], [6, 6, 6]]] / 1024
-
-
-def made_up_rows():
-    rows = []
-    for place in np.argsort(np.argsort(-ROUGH[0])):
-        top, leaf = ("shoes", "boots") if place < 2500 else (f"top{place // 100}", f"leaf{place // 20}")
-        row = {
-            "category": [f"{top}/{leaf}", top, leaf, leaf],
-            "brand": [BRANDS[RANDOM.integers(len(BRANDS))]],
-            "price": RANDOM.integers(-4, 80) / 2,
-            "in_stock": [["Y", "N"][RANDOM.integers(2)]],
-        }
-        rows.append({name: None if name != "category" and RANDOM.random() < 0.02 else row[name] for name in row})
-    return rows
-
-
-ROWS = made_up_rows()
-
-
-class TableRanker(Ranker):
-    def __init__(self, rows=ROWS):
-        attributes = None if rows is None else pa.Table.from_pylist(rows)
-        super().__init__(pa.array(IDS), POPULARITY[0], 1, shelf_size=SHELF, shortlist=SHORTLIST, attributes=attributes)
-        self.rough = growing(ROUGH.astype(np.float32))
-        self.fine = growing(FINE.astype(np.float32))
-
-    def ranker(self):
-        return self
-
-    def encode(self, history, details):
-        return newest(history.pairs.items, *history.spans(), 1, filler=0)[:, 0] % 3
-
-    def shelf_scores(self, encoded):
-        return tf.gather(self.rough, encoded)[:, : self.shelf_size]
-
-    def list_scores(self, encoded, items):
-        return tf.gather(tf.gather(self.fine, encoded), items, batch_dims=1)
+from .table_ranker import BRANDS, FINE, IDS, ITEMS, POPULARITY, ROUGH, ROWS, SHELF, SHORTLIST, TableRanker, table_export
 
 
 @pytest.fixture(scope="module")
 def folder(once):
-    return once("rules_export", lambda folder: saved_model.export_model(TableRanker(), folder))
+    return table_export(once)
 
 
 @pytest.fixture(scope="module")

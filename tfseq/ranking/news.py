@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pyarrow as pa
 import tensorflow as tf
 
 from tfseq.client.inputs import MAX_K
@@ -99,7 +98,7 @@ class NewsRanker(Ranker):
             repeats=False,
             shortlist=None if model.is_a_product else MAX_K,
             likeness=self._cosines,
-            attributes=pa.table({"category": [[category] for category in news.articles.categories.to_pylist()]}),
+            attributes=news.articles.attributes,
         )
 
         self.published_count = fixed(int((~news.clock.is_withheld).sum()))

@@ -1,4 +1,4 @@
-"""Recommends for every session of a log, or finds the items that are like each item."""
+"""Recommends for every session of a log, or finds the items that are like each item, or are bought with it."""
 
 import collections
 from collections.abc import Iterable, Iterator
@@ -9,15 +9,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import tensorflow as tf
 
+from tfseq.client.events import type_field
 from tfseq.client.inputs import SEPARATOR
+from tfseq.client.rules import Boost, MaxPer, Where, join_rules, rule_list
 from tfseq.config import Config
 from tfseq.data.sessions import Sessions
+from tfseq.data.times import MICROSECONDS
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.export import blocking
+from tfseq.export.versions import find_model
 from tfseq.ranking.candidates import NO_SCORE
 from tfseq.ranking.ranker import Ranker
+from tfseq.ranking.select import Answer
 from tfseq.ranking.similar import SimilarityRanker
+from tfseq.recommender import Recommender
 from tfseq.support.progress import Progress
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.store.models import load_kept
@@ -29,28 +35,52 @@ COLUMNS = pa.schema(
     {"session": pa.string(), "rank": pa.int32(), "item": pa.string(), "score": pa.float32(), "status": pa.string()}
 )
 SIMILAR_COLUMNS = pa.schema([("like", pa.string()), *list(COLUMNS)[1:-1]])
+TOGETHER_COLUMNS = pa.schema([("with", pa.string()), *list(COLUMNS)[1:-1]])
+
+
+def checked_inputs(
+    recommender: Recommender, goal: str | None, where: Where, max_per: MaxPer, boost: Boost
+) -> tuple[str, str]:
+    """The inputs `goal` and `rules` for these keywords of `recommend`. Raises if the model cannot obey them."""
+    if goal or where or max_per or boost:
+        recommender.recommend([], 0, goal=goal, where=where, max_per=max_per, boost=boost)
+    return type_field(goal), join_rules(rule_list(where, max_per, boost))
 
 
 def recommend_for_all(
-    ranker: Ranker, histories: Iterable[tuple[pa.Array, Sessions]], k: int, exclude_seen: bool
+    ranker: Ranker,
+    histories: Iterable[tuple[pa.Array, Sessions]],
+    k: int,
+    exclude_seen: bool,
+    goal: str = "",
+    rules: str = "",
 ) -> Iterator[pa.RecordBatch]:
-    """One row for each recommended item, from parts that each hold some names and their histories."""
+    """One row for each recommended item, from parts that each hold some names and their histories.
 
-    def answer(names: pa.Array, joined: pa.Array) -> pa.RecordBatch:
-        history = tf.constant(joined.to_pylist())
+    Args:
+        goal: from `checked_inputs`, as `rules` is.
+    """
+
+    def answer(names: pa.Array, joined: pa.Table) -> pa.RecordBatch:
+        history, types, times = (tf.constant(column.to_pylist()) for column in joined.columns)
         unused = tf.fill(history.shape, "")
-        found = ranker.recommend(history, history if exclude_seen else unused, unused, tf.fill(history.shape, k))
-        items, scores, status = (found[name].numpy() for name in ("items", "scores", "status"))
-        rows, places = np.nonzero(scores > NO_SCORE)
-        columns = [names.take(rows), places + 1, items[rows, places], scores[rows, places], status[rows]]
+        exclude = history if exclude_seen else unused
+        counts = tf.fill(history.shape, k)
+        if hasattr(ranker, "recommend_with"):
+            goals = tf.fill(history.shape, goal)
+            texts = tf.fill(history.shape, rules)
+            found = ranker.recommend_with(history, types, times, goals, exclude, unused, texts, counts)
+        else:
+            # An export by an older tfseq goes by the ids alone.
+            found = ranker.recommend(history, exclude, unused, counts)
         progress.advance(len(names))
-        return pa.record_batch(columns, schema=COLUMNS)
+        return _as_rows(names, found, COLUMNS)
 
     progress = Progress("recommending", None)
     calls: collections.deque[Future[pa.RecordBatch]] = collections.deque()
     with ThreadPoolExecutor(_CALLS_AT_ONCE) as threads:
         for names, sessions in histories:
-            joined = pc.binary_join(sessions.to_lists(), SEPARATOR)
+            joined = _joined_events(sessions)
             for start in range(0, len(names), _ROWS_PER_CALL):
                 rows = slice(start, start + _ROWS_PER_CALL)
                 calls.append(threads.submit(answer, names[rows], joined[rows]))
@@ -59,15 +89,59 @@ def recommend_for_all(
         yield from (call.result() for call in calls)
 
 
+def _joined_events(sessions: Sessions) -> pa.Table:
+    """Each session's inputs `history`, `types` and `times`."""
+
+    def joined(fields: pa.Array) -> pa.Array:
+        return pc.binary_join(pa.LargeListArray.from_arrays(sessions.offsets, fields), SEPARATOR)
+
+    blanks = pa.repeat("", len(sessions))
+    columns = {"history": pc.binary_join(sessions.to_lists(), SEPARATOR), "types": blanks, "times": blanks}
+    if sessions.types is not None:
+        names = pa.array([type_field(name) for name in sessions.type_names], pa.string())
+        columns["types"] = joined(names.take(sessions.types))
+    if sessions.times is not None and sessions.has_clock:
+        columns["times"] = joined(pa.array(sessions.times / MICROSECONDS).cast(pa.string()))
+    return pa.table(columns)
+
+
+def _as_rows(names: pa.Array, found: Answer, schema: pa.Schema) -> pa.RecordBatch:
+    """A row for each item that was `found`, with as many of `COLUMNS` as the `schema` has."""
+    items, scores, status = (found[name].numpy() for name in ("items", "scores", "status"))
+    rows, places = np.nonzero(scores > NO_SCORE)
+    columns = [names.take(rows), places + 1, items[rows, places], scores[rows, places], status[rows]]
+    return pa.record_batch(columns[: len(schema)], schema=schema)
+
+
 def similar_items(config: Config, items: list[str], k: int) -> Iterator[pa.RecordBatch]:
     """The most like each of `items`, or each item of the live version. Blocked and expired ones are never offered."""
     run = Run(config.output)
     ids, vectors, is_offered = load_kept(config).item_vectors()
-    asked = pa.array(items, pa.string()) if items else ids
-    for place in np.flatnonzero((places := indices_in(ids, asked)) == UNKNOWN)[:1]:
-        raise InputError(f"the live version does not know the item {items[place][:60]!r}. Check its spelling.")
+    asked = _asked_among(ids, items)
     is_offered &= indices_in(pa.array(list(blocking.read_block_list(run.block_list)), pa.string()), ids) == UNKNOWN
     ones = np.ones(len(asked), int)
-    histories = [(asked, Sessions(ids, places, ones, ones))]
+    histories = [(asked, Sessions(ids, indices_in(ids, asked), ones, ones))]
     for batch in recommend_for_all(SimilarityRanker(ids, vectors, is_offered), histories, k, False):
         yield pa.record_batch(batch.columns[:-1], schema=SIMILAR_COLUMNS)
+
+
+def bought_together(config: Config, items: list[str], k: int) -> Iterator[pa.RecordBatch]:
+    """What is bought with each of `items`, or with each item of the live version."""
+    served = find_model(config.output)
+    recommender = Recommender.load(served)
+    # This raises for a model that has seen no purchases.
+    recommender.bought_together("", 0)
+    asked = _asked_among(pa.array(blocking.known_ids(served), pa.string()), items)
+    for start in range(0, len(asked), _ROWS_PER_CALL):
+        names = asked[start : start + _ROWS_PER_CALL]
+        inputs = {"item": tf.constant(names.to_pylist()), "k": tf.fill([len(names)], k)}
+        yield _as_rows(names, recommender.ranker.signatures["bought_together"](**inputs), TOGETHER_COLUMNS)
+
+
+def _asked_among(ids: pa.Array, items: list[str]) -> pa.Array:
+    """`items`, which must all be among `ids`; or without any, all of those."""
+    asked = pa.array(items, pa.string()) if items else ids
+    unknown = np.flatnonzero(indices_in(ids, asked) == UNKNOWN)
+    if len(unknown):
+        raise InputError(f"the live version does not know the item {items[unknown[0]][:60]!r}. Check its spelling.")
+    return asked
