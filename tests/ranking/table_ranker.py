@@ -1,4 +1,4 @@
-"""A scorer whose scores are a table, with a made-up catalogue. It needs no training, and its answers can be worked out."""
+"""A scorer whose scores are a table, with a made-up catalogue. Its answers can be worked out by hand."""
 
 import numpy as np
 import pyarrow as pa

@@ -138,9 +138,11 @@ def _write_for_log(
 ) -> int:
     from tfseq.data.reading.load import stream_histories
     from tfseq.data.write import write_table
+    from tfseq.export.versions import read_manifest
     from tfseq.workflows.tasks import task_of
 
-    parts = stream_histories(events, config.data, task_of(config).joins_visits)
+    spans_visits = read_manifest(served).get("spans_visits", False)
+    parts = stream_histories(events, config.data, task_of(config).joins_visits, spans_visits)
     # A bad log fails here, before TensorFlow loads.
     first = list(itertools.islice(parts, 1))
     with _chatter(config):

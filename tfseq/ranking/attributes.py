@@ -62,6 +62,7 @@ class AttributeIndex(tf.Module):
 
     Attributes:
         kinds: [columns].
+        has_parts: [columns] whether any item has further values beside its whole one.
         entry_items: [entries] by column, and then by code.
         codes: [columns, padded items] of each item's whole value, or UNKNOWN.
         groups: [columns, padded items] the first item with the same whole value. An empty field is alone in its group.
@@ -75,6 +76,7 @@ class AttributeIndex(tf.Module):
         codes = np.full((len(columns), padded_size(item_count)), UNKNOWN, np.int32)
         keys = []
         items = []
+        has_parts = []
         for place, column in enumerate(columns):
             if column.kind == LABELS:
                 own_codes = [label_codes.setdefault(label, len(label_codes)) for label in column.distinct]
@@ -82,12 +84,14 @@ class AttributeIndex(tf.Module):
             else:
                 entry_codes = np.searchsorted(numbers, column.distinct)[column.places]
             filled, first_entries = np.unique(column.items, return_index=True)
+            has_parts.append(len(filled) < len(column.items))
             codes[place, filled] = entry_codes[first_entries]
             sorted_codes, sorted_items = np.divmod(np.unique(entry_codes * item_count + column.items), item_count)
             keys.append(place * _KEYS_PER_COLUMN + sorted_codes)
             items.append(sorted_items.astype(np.int32))
 
         self.kinds = growing([column.kind for column in columns])
+        self.has_parts = growing(has_parts)
         self.entry_items = growing(np.concatenate(items))
         self.codes = tf.Variable(codes, trainable=False, shape=[None, None])
         self.groups = tf.Variable(np.stack([_groups(own) for own in codes]), trainable=False, shape=[None, None])
@@ -120,7 +124,7 @@ class AttributeIndex(tf.Module):
         ends = _places_in(self._numbers, numbers, tf.raw_ops.UpperBound)
         labels = indices_of(self._label_codes, texts)
         is_label = kinds == LABELS
-        return tf.where(is_label, labels, starts), tf.where(is_label, labels + 1, ends)
+        return tf.where(is_label, tf.maximum(labels, 0), starts), tf.where(is_label, labels + 1, ends)
 
     def entries_from(self, columns: tf.Tensor, codes: tf.Tensor) -> tf.Tensor:
         """The place in `entry_items` of each column's first entry with that code or a higher one."""

@@ -10,7 +10,7 @@ from tfseq.ranking import select
 from tfseq.ranking.candidates import NO_SCORE, Candidates
 
 # A search with caps first looks at so many more items than it needs. Each later round takes twice as many as the last.
-SPARE_ITEMS = 128
+SPARE_ITEMS = 64
 _MOST_ITEMS_PER_ROUND = 1024
 
 
@@ -64,7 +64,7 @@ def capped(groups: tf.Tensor, ranking: Ranking, caps: Caps, k: tf.Tensor) -> Can
         return Candidates(*updated), short_among(rows, own, more), tf.minimum(2 * count, _MOST_ITEMS_PER_ROUND)
 
     first = _within_caps(groups, ranking.best, caps)
-    start = (first, short_among(tf.range(tf.size(k)), first, ranking.best), tf.constant(SPARE_ITEMS))
+    start = (first, short_among(tf.range(tf.size(k)), first, ranking.best), tf.constant(2 * SPARE_ITEMS))
     matrix = tf.TensorShape([None, None])
     shapes = (Candidates(matrix, matrix), tf.TensorShape([None]), tf.TensorShape([]))
     kept, _, _ = tf.while_loop(lambda _, rows, __: tf.size(rows) > 0, search_again, start, shapes)

@@ -41,7 +41,7 @@ class Filter(NamedTuple):
         block_list: the items that no row is shown.
         item_count: how many items there are.
         barred: further items that single rows are not shown, if a request can have any.
-        offsets: [rows, padded items] what rules add to the shelf's scores, or empty. Only a chunk of rows has them.
+        offsets: [rows or 1, padded items] what rules add to the scores, or empty. Only a chunk of rows has them.
     """
 
     block_list: tf.lookup.StaticHashTable
@@ -86,9 +86,12 @@ class Filter(NamedTuple):
         offsets = self.offsets
         if offsets is None:
             return scores
-        return tf.cond(
-            tf.size(offsets) > 0, lambda: with_offsets(scores, tf.gather(offsets, items, batch_dims=1)), lambda: scores
-        )
+
+        def boosted() -> tf.Tensor:
+            row_starts = tf.range(0, tf.size(offsets), tf.shape(offsets)[1])
+            return with_offsets(scores, tf.gather(tf.reshape(offsets, [-1]), row_starts[:, None] + items))
+
+        return tf.cond(tf.size(offsets) > 0, boosted, lambda: scores)
 
     def allowed_places(self, pairs: Pairs) -> tf.Tensor:
         """The places of those `pairs` that may be shown."""

@@ -53,6 +53,9 @@ class Ranker(tf.Module):
         attributes: the columns that rules can name, with a row for each of `ids`. `AttributeIndex` gives their form.
     """
 
+    # A subclass sets this if its model has learnt from all of a user's visits, and not from single ones.
+    spans_visits: tf.Variable | None = None
+
     def __init__(
         self,
         ids: pa.Array,
@@ -133,7 +136,7 @@ class Ranker(tf.Module):
 
     def facts(self) -> dict[str, Any]:
         """For the manifest."""
-        return dict(self._facts)
+        return self._facts | {"spans_visits": self.spans_visits is not None}
 
     # The signatures. Each list of ids comes as one tab-joined string.
 

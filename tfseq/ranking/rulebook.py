@@ -33,7 +33,7 @@ class Rulebook(tf.Module):
         return tf.cond(tf.reduce_any(texts != ""), lambda: self._read(texts), lambda: no_rules(texts))
 
     def offsets(self, rules: Rules) -> tf.Tensor:
-        """[rows, padded items] what the rules add to each score; empty if no row has any."""
+        """What `score_offsets` gives, or nothing if no row has rules."""
         return tf.cond(tf.reduce_any(rules.is_given), lambda: self._offsets(rules), lambda: tf.zeros([0, 0]))
 
     def best(
@@ -74,7 +74,7 @@ class Rulebook(tf.Module):
             offsets = self._offsets(own_rules)
             own_scores = scores[(rows.start <= pairs.rows) & (pairs.rows < rows.stop)]
             cells = tf.stack(pairs.of_rows(rows), axis=1)
-            spread = tf.tensor_scatter_nd_update(tf.fill(tf.shape(offsets), NO_SCORE), cells, own_scores)
+            spread = tf.tensor_scatter_nd_update(tf.fill([tf.size(own_rules.sets), size], NO_SCORE), cells, own_scores)
             return self.best(with_offsets(spread, offsets), size, own_rules.caps, k[rows], width)
 
         parts = in_chunks(tf.size(k), rows_per_chunk(size), best_in_chunk, (tf.float32, tf.int32))

@@ -26,7 +26,7 @@ _FAULTS = ("", BAD_INPUT, UNKNOWN_COLUMN)
 
 
 class Matches(NamedTuple):
-    """The rules `where` and `boost`. Each names a run of the index's entries."""
+    """The rules `boost`, and the rules `where` that are no `Bounds`. Each names a run of the index's entries."""
 
     sets: tf.Tensor  # [rules] the rule set of each
     runs: tf.Tensor  # [rules, 3] the column of a `where`, or NO_COLUMN for a `boost`; the run's start; and its end
@@ -34,7 +34,7 @@ class Matches(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """The rules `min` and `max`."""
+    """The rules `min` and `max`, and each `where` that comes down to one whole value. Comparing codes costs least."""
 
     sets: tf.Tensor  # [rules]
     ranges: tf.Tensor  # [rules, 3] the column, the lowest code that passes, and the one after the highest
@@ -87,7 +87,8 @@ def read_rules(index: AttributeIndex, texts: tf.Tensor) -> Rules:
 
     is_where = verbs == WHERE
     is_min = verbs == MIN
-    is_bound = is_min | (verbs == MAX)
+    is_max = verbs == MAX
+    is_bound = is_min | is_max
     is_cap = verbs == MAX_PER
     is_boost = verbs == BOOST
     lifts = tf.cast(tf.math.log(factors), tf.float32)
@@ -106,7 +107,8 @@ def read_rules(index: AttributeIndex, texts: tf.Tensor) -> Rules:
     ends = index.entries_from(columns, end_codes)
     runs = tf.stack([tf.where(is_where, columns, NO_COLUMN), starts, ends], axis=1)
     matches = Matches(sets, runs, tf.where(is_where, 1.0, lifts))
-    ranges = tf.stack([columns, tf.where(is_min, first_codes, 0), tf.where(is_min, tf.int32.max, end_codes)], axis=1)
+    ranges = tf.stack([columns, tf.where(is_max, 0, first_codes), tf.where(is_min, tf.int32.max, end_codes)], axis=1)
+    is_one_value = is_where & _is_alone(sets, columns, is_where) & ~tf.gather(index.has_parts.value(), columns)
     cap_sets, cap_columns, limits = _kept((sets, columns, numbers), is_sound & is_cap)
     caps = _caps_by_set(cap_sets, cap_columns, tf.cast(limits, tf.int32), set_count)
     return Rules(
@@ -114,8 +116,8 @@ def read_rules(index: AttributeIndex, texts: tf.Tensor) -> Rules:
         is_given=texts != "",
         faults=tf.gather(_FAULTS, tf.gather(set_faults, sets_of_rows)),
         caps=caps.take(sets_of_rows),
-        matches=Matches(*_kept(matches, is_sound & (is_where | is_boost))),
-        bounds=Bounds(*_kept((sets, ranges), is_sound & is_bound)),
+        matches=Matches(*_kept(matches, is_sound & (is_where | is_boost) & ~is_one_value)),
+        bounds=Bounds(*_kept((sets, ranges), is_sound & (is_bound | is_one_value))),
     )
 
 
@@ -127,6 +129,13 @@ def _split(texts: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return sets, tf.raw_ops.SparseToDense(
         sparse_indices=places, output_shape=shape, sparse_values=fields, default_value=""
     )
+
+
+def _is_alone(sets: tf.Tensor, columns: tf.Tensor, is_where: tf.Tensor) -> tf.Tensor:
+    """[rules] for each `where`, whether its set has no other on the same column."""
+    keys = tf.stack([sets, tf.where(is_where, columns, NO_COLUMN)], axis=1)
+    _, places, counts = tf.raw_ops.UniqueWithCountsV2(x=keys, axis=np.array([0]))
+    return tf.gather(counts, places) == 1
 
 
 def _kept(parts: tuple[tf.Tensor, ...], is_kept: tf.Tensor) -> list[tf.Tensor]:
@@ -143,7 +152,11 @@ def _caps_by_set(sets: tf.Tensor, columns: tf.Tensor, limits: tf.Tensor, set_cou
 
 
 def score_offsets(index: AttributeIndex, rules: Rules) -> tf.Tensor:
-    """[rows, padded items] what to add to each score: the logarithms of its boosts, or `NO_SCORE` to leave it out."""
+    """What to add to each score: the logarithms of its boosts, or `NO_SCORE` to leave the item out.
+
+    Returns:
+        [rows, padded items], or only one row if all have the same rules.
+    """
 
     def of_set(number: tf.Tensor) -> tf.Tensor:
         runs, weights = _kept((rules.matches.runs, rules.matches.weights), rules.matches.sets == number)
@@ -154,7 +167,7 @@ def score_offsets(index: AttributeIndex, rules: Rules) -> tf.Tensor:
     # One set at a time, so that the catalogue's size alone bounds the memory.
     numbers, places = tf.unique(rules.sets)
     offsets = tf.map_fn(of_set, numbers, fn_output_signature=tf.TensorSpec([None]), parallel_iterations=2)
-    return tf.gather(offsets, places)
+    return tf.gather(offsets, tf.cond(tf.size(numbers) == 1, lambda: places[:1], lambda: places))
 
 
 def _matched(index: AttributeIndex, runs: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -167,16 +180,12 @@ def _matched(index: AttributeIndex, runs: tf.Tensor, weights: tf.Tensor) -> tupl
     layer_columns, layers = tf.unique(tf.concat([[NO_COLUMN], columns], 0))
     width = tf.shape(index.codes)[1]
     entries = tf.ragged.range(starts, ends, row_splits_dtype=tf.int32)
-    owners = _owners(entries.row_splits)
-    cells = tf.gather(layers[1:] * width, owners) + tf.gather(index.entry_items.value(), entries.values)
-    sums = tf.math.unsorted_segment_sum(tf.gather(weights, owners), cells, tf.size(layer_columns) * width)
+    # Counted from 1, as the runs are in `layers`.
+    owners = tf.searchsorted(entries.row_splits, tf.range(tf.size(entries.values)), side="right")
+    cells = tf.gather(layers * width, owners) + tf.gather(index.entry_items.value(), entries.values)
+    sums = tf.math.unsorted_segment_sum(tf.gather(tf.pad(weights, [[1, 0]]), owners), cells, tf.size(layer_columns) * width)
     sums = tf.reshape(sums, [-1, width])
     return sums[0], tf.reduce_min(sums[1:], axis=0) > 0
-
-
-def _owners(splits: tf.Tensor) -> tf.Tensor:
-    """For each entry of runs that lie end to end, its run. `tf.repeat` takes many times as long."""
-    return tf.cumsum(count_rows(splits[1:], splits[-1] + 1))[:-1]
 
 
 def _is_in_ranges(index: AttributeIndex, ranges: tf.Tensor) -> tf.Tensor:
@@ -186,4 +195,6 @@ def _is_in_ranges(index: AttributeIndex, ranges: tf.Tensor) -> tf.Tensor:
     lows = tf.math.unsorted_segment_max(lows, places, tf.size(columns))
     ends = tf.math.unsorted_segment_min(ends, places, tf.size(columns))
     codes = tf.gather(index.codes.value(), columns)
-    return tf.reduce_all((lows[:, None] <= codes) & (codes < ends[:, None]), axis=0)
+    # Arithmetic is vectorised, which comparisons are not.
+    margins = tf.minimum(codes - lows[:, None], (ends - 1)[:, None] - codes)
+    return tf.reduce_min(margins, axis=0) >= 0
