@@ -33,10 +33,10 @@ def trained(data: Path) -> tfseq.GRU4Rec:
 def export_with_columns(model: tfseq.GRU4Rec, data: Path, folder: Path) -> None:
     """The categories are real. The set has no other column, so brands, prices and stock are drawn at random."""
     ids = model.vocabulary.ids.to_pylist()
-    items = pd.read_csv(data / "diginetica/items.tsv.gz", sep="\t", dtype=str, index_col="item_id")
+    items = pd.read_csv(data / "diginetica/items.tsv.gz", sep="\t", dtype=str).set_index("item_id")
     random = np.random.default_rng(0)
     columns = {
-        "category": [[category] for category in items["category"].reindex(ids).fillna("")],
+        "category": [[category] for category in items.loc[ids, "category"]],
         "brand": [[f"brand {number}"] for number in random.integers(_BRANDS, size=len(ids))],
         "price": random.uniform(1, 100, len(ids)).round(2),
         "in_stock": [["yes" if draw < _IN_STOCK_SHARE else "no"] for draw in random.random(len(ids))],

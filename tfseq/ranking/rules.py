@@ -183,7 +183,9 @@ def _matched(index: AttributeIndex, runs: tf.Tensor, weights: tf.Tensor) -> tupl
     # Counted from 1, as the runs are in `layers`.
     owners = tf.searchsorted(entries.row_splits, tf.range(tf.size(entries.values)), side="right")
     cells = tf.gather(layers * width, owners) + tf.gather(index.entry_items.value(), entries.values)
-    sums = tf.math.unsorted_segment_sum(tf.gather(tf.pad(weights, [[1, 0]]), owners), cells, tf.size(layer_columns) * width)
+    sums = tf.math.unsorted_segment_sum(
+        tf.gather(tf.pad(weights, [[1, 0]]), owners), cells, tf.size(layer_columns) * width
+    )
     sums = tf.reshape(sums, [-1, width])
     return sums[0], tf.reduce_min(sums[1:], axis=0) > 0
 
