@@ -19,6 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
+from ..ranking.table_ranker import table_export
 from ..server.tf_serving_process import needs_tf_serving, tf_serving
 
 LOWEST = float(np.finfo(np.float32).min)
@@ -28,18 +29,31 @@ EXPORTS = {
     "rare": "rare_exported",
     "gru4rec embedded": "exported",
     "rare embedded": "rare_exported",
+    "catalogue embedded": "table_exported",
 }
-ON_TF_SERVING = {"gru4rec real": "reranking_exported", "headless real": "exported", "rare real": "rare_exported"}
+ON_TF_SERVING = {
+    "gru4rec real": "reranking_exported",
+    "headless real": "exported",
+    "rare real": "rare_exported",
+    "catalogue real": "table_exported",
+}
+OWN_SIGNATURES = {"rare": ["similar", "score_live", "score_text"], "catalogue": ["bought_together"]}
 INPUTS = {
     "serving_default": ["history"],
     "recommend": ["history", "exclude", "candidates", "k"],
     "recommend_with": ["history", "types", "times", "goal", "exclude", "candidates", "rules", "k"],
     "similar": ["item", "k"],
+    "bought_together": ["item", "k"],
     "step": ["state", "clicks", "exclude", "candidates", "k"],
     "step_with": ["state", "clicks", "types", "times", "goal", "exclude", "candidates", "rules", "k"],
     "score_live": ["history", "candidates", "ages", "reads", "counters"],
     "score_text": ["history", "texts", "categories"],
 }
+
+
+@pytest.fixture(scope="module")
+def table_exported(once):
+    return table_export(once)
 
 
 def in_a_fresh_process(folder):
@@ -85,8 +99,7 @@ def served(request, tmp_path_factory, start_server):
             pytest.skip("TFSEQ_SERVING_ADDRESS is not set")
         runs = over_grpc(os.environ["TFSEQ_SERVING_ADDRESS"], os.environ.get("TFSEQ_SERVING_NAME", "tfseq"))
     else:
-        is_rare = kind.startswith("rare")
-        signatures += ["similar", "score_live", "score_text"] if is_rare else ["similar", "step", "step_with"]
+        signatures += OWN_SIGNATURES.get(kind.split()[0], ["similar", "step", "step_with"])
         export = request.getfixturevalue((EXPORTS | ON_TF_SERVING)[kind])
         moved = shutil.copytree(export, tmp_path_factory.mktemp("moved") / "1")
         if kind in ON_TF_SERVING:
@@ -160,10 +173,10 @@ def test_what_is_asked_for_is_never_ignored(served):
 
 ANY_BYTES = st.binary(max_size=40).map(lambda text: text.decode("latin-1"))
 # Random bytes alone would never get past the grammar.
-RULE_VALUES = ANY_BYTES | st.sampled_from(["music", "1", "2", "", "1e999", "-0", "nan", "9" * 40])
+RULE_VALUES = ANY_BYTES | st.sampled_from(["shoes", "1", "2", "", "1e999", "-0", "nan", "9" * 40])
 RULES = st.tuples(
     st.sampled_from(["where", "min", "max", "max_per", "boost", "boost\tcategory"]),
-    st.just("category") | RULE_VALUES,
+    st.sampled_from(["category", "price"]) | RULE_VALUES,
     RULE_VALUES,
 ).map("\t".join)
 

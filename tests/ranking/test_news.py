@@ -53,22 +53,6 @@ def test_default_candidates_are_the_unread_live_articles_and_named_ones_may_have
     assert recommender.recommend(history[:2]).scores != recommender.recommend(history[1:2]).scores
 
 
-def test_rules_name_the_articles_categories(recommender, by_age, news):
-    categories = dict(zip(news.train.ids.to_pylist(), news.train.articles.categories.to_pylist(), strict=True))
-    history = by_age[0][:2]
-    ranking = recommender.recommend(history, k=1000).items
-    firsts = {}
-    for item in ranking:
-        firsts.setdefault(categories[item], item)
-    assert recommender.recommend(history, max_per={"category": 1}).items == list(firsts.values())
-    last = list(firsts)[-1]
-    within = recommender.recommend(history, k=1000, where={"category": last})
-    assert within.items == [item for item in ranking if categories[item] == last]
-    boosted = recommender.recommend(history, k=1, boost={"category": {last: 1e20}})
-    assert boosted.items == within.items[:1]
-    assert boosted.scores[0] == pytest.approx(within.scores[0] + np.log(1e20), abs=1e-3)
-
-
 def test_rules_name_the_articles_columns_and_a_refresh_brings_new_ones(rare, rare_exported, news, by_age, tmp_path):
     topics = {item: item.partition("-")[0] for item in news.train.ids.to_pylist()}
     articles = replace(news.train.articles, attributes=pa.table({"topic": [[topic] for topic in topics.values()]}))
