@@ -11,12 +11,15 @@ from tfseq.ranking.ranker import Ranker
 
 ITEMS = 3000
 SHELF = 2900
-SHORTLIST = 16
+SHORTLIST = 32
 IDS = [f"i{number}" for number in range(ITEMS)]
 BRANDS = ["Acme", "Børg", "two\twords\nboost", "42", "=x", "yes"]
 RANDOM = np.random.default_rng(0)
 # Three rows of scores, of which `encode` chooses one. Below, category follows the first one's order.
-ROUGH, FINE, POPULARITY = RANDOM.permutation(7 * ITEMS).reshape(7, ITEMS)[[[0, 1, 2], [3, 4, 5], [6, 6, 6]]] / 1024
+ROUGH, POPULARITY = RANDOM.permutation(4 * ITEMS).reshape(4, ITEMS)[[[0, 1, 2], [3, 3, 3]]] / 512
+# Rescoring moves an item by up to ten places, and lowers all.
+PLACES = np.argsort(np.argsort(ROUGH)) + RANDOM.uniform(0, 10, ROUGH.shape)
+FINE = np.take_along_axis(np.sort(ROUGH), np.argsort(np.argsort(PLACES)), axis=1) - 1
 
 
 def made_up_rows():
