@@ -1,6 +1,7 @@
 """Times requests with `where`, `max_per` and `boost` beside plain ones, on Diginetica, in a session."""
 
 import argparse
+import contextlib
 import tempfile
 from pathlib import Path
 
@@ -75,8 +76,8 @@ def main() -> None:
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as folder:
         export_with_columns(trained(data), data, Path(folder))
-        model = SessionModel(Path(folder))
-    measure(model, [join_history(history) for history in real_histories(data)])
+        with contextlib.closing(SessionModel(Path(folder))) as model:
+            measure(model, [join_history(history) for history in real_histories(data)])
 
 
 if __name__ == "__main__":

@@ -87,3 +87,14 @@ def test_options_that_cannot_be_read_are_refused(config, command, options, cause
     result = command("recommend", config, "i0", *options)
     assert result.returncode == 2
     assert cause in result.stderr
+
+
+def test_titles_stand_beside_the_ids_while_the_catalogue_is_there(config, command, tmp_path):
+    articles = tmp_path / "articles.csv"
+    articles.write_text("id,title\n" + "".join(f"{item},All about {item}\n" for item in IDS))
+    news = ["--set", "model.type=rare", "--set", f"data.articles={articles}"]
+    best = IDS[np.argmax(ROUGH[0, :SHELF])]
+    arguments = ["recommend", config, "i0", "--bought-together", "-k", 1, *news]
+    assert command(*arguments).stdout.endswith(f"{best}  All about {best}\n")
+    articles.unlink()
+    assert command(*arguments).stdout.endswith(f"  {best}\n")

@@ -90,9 +90,19 @@ def recommend(
 
 
 def _say_answer(config: "Config", answer: Answer) -> None:
+    from tfseq.workflows.tasks import task_of
+
     say(f"status: {answer.status}")
+    try:
+        catalogue = task_of(config).titled_items()
+    except InputError as error:
+        # The model answers without its catalogue's file.
+        say(f"No titles: {error}")
+        catalogue = None
+    id_width = max(map(len, answer.items), default=0)
     for item, score in zip(answer.items, answer.scores, strict=True):
-        say(f"{score:9.3f}  {item}")
+        title = "" if catalogue is None else " ".join(catalogue.title_of(item).split())
+        say(f"{score:9.3f}  {item:<{id_width}}  {title}" if title else f"{score:9.3f}  {item}")
 
 
 def _chatter(config: "Config") -> AbstractContextManager[None]:

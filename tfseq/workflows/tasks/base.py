@@ -98,6 +98,10 @@ class Task(ABC, Generic[Part]):
     def watched_part(self, held_out: Part) -> Part:
         """What a trial is measured on after each epoch."""
 
+    def titled_items(self) -> Catalogue | None:
+        """The config's catalogue, read only to show people its titles."""
+        return None
+
     def take_in(self, model: Any, newest: Newest) -> dict[str, int]:
         """For one who holds `run.publishing`. Gives the live `model` what a refresh has read, and counts it."""
         raise InputError(NO_INTAKE)

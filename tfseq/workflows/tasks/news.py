@@ -121,6 +121,10 @@ class NewsTask(Task[News]):
     def tuning_split(self, split: Split[News]) -> Split[News]:
         return split.train.split(self.config.data.validation_share, self.config.data.max_validation_clicks)
 
+    def titled_items(self) -> Catalogue:
+        articles, _ = load_catalogue(self.config.data.articles, None, self.config.data)
+        return articles
+
     def watched_part(self, held_out: News) -> News:
         return held_out
 
