@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from tfseq.data.settings import NewsSettings
+from tfseq.data.settings import NewsSettings, ShopSettings
 from tfseq.errors import InputError
 from tfseq.recipes import MODEL_SETTINGS, ModelSettings
 from tfseq.recipes.gru4rec import GRU4RecSettings
@@ -25,15 +25,17 @@ def _from_config_folder(path: Path, info: pydantic.ValidationInfo) -> Path:
 ConfigPath = Annotated[Path, pydantic.AfterValidator(_from_config_folder)]
 
 
-class DataSettings(NewsSettings):
+class DataSettings(NewsSettings, ShopSettings):
     events: ConfigPath
     """The click log: a file, folder or glob."""
     test_events: ConfigPath | None = None
     """Sessions held out for the final figures. They are never trained or tuned on."""
+    items: ConfigPath | None = None
+    """For `gru4rec`: the shop's catalogue, one item a row, as a file, folder or glob."""
     articles: ConfigPath | None = None
     """For `rare`: the articles, one a row, as a file, folder or glob."""
     vectors: ConfigPath | None = None
-    """For `rare`: your own vector for each article, in place of its text."""
+    """Your own vector for each item, beside its text; or for each article, in place of its text."""
     validation_share: float = Field(0.1, gt=0, lt=1)
     """The newest share of the next clicks, on which a model is judged before it learns from them."""
     max_validation_clicks: PositiveInt = 50_000
@@ -41,6 +43,8 @@ class DataSettings(NewsSettings):
 
 
 class GateSettings(Settings):
+    goal: Annotated[str, pydantic.StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)] | None = None
+    """For `gru4rec`: the event type that the gate guards, such as `purchase`. Left out, the next event of any type."""
     min_lift: float = 0.0
     """A model is served only if its MRR (0 to 1) exceeds the baseline's by more than this. It may be negative."""
     max_drop: float = Field(default=0.0, ge=0, le=1)
@@ -83,9 +87,13 @@ class Config(Settings):
     def _check_combination(self) -> Self:
         if self.model.reads_news and not self.data.articles:
             raise ValueError(f"the model {self.model.type!r} needs the articles. Set data.articles")
-        given = [name for name in ("articles", "vectors", "protocol", "live_hours") if getattr(self.data, name)]
-        if given and not self.model.reads_news:
-            raise ValueError(f"the model {self.model.type!r} takes no data.{given[0]}. Remove it, or set model.type")
+        of_news = {f"data.{name}": getattr(self.data, name) for name in ("articles", "protocol", "live_hours")}
+        of_shops = {"data.items": self.data.items, "gate.goal": self.gate.goal}
+        for name, value in (of_shops if self.model.reads_news else of_news).items():
+            if value:
+                raise ValueError(f"the model {self.model.type!r} takes no {name}. Remove it, or set model.type")
+        if self.data.vectors and not (self.data.articles or self.data.items):
+            raise ValueError("data.vectors needs a catalogue. Set data.items, whose file may hold ids alone")
         if isinstance(self.output, remote.Url) and self.output.is_relative_to(self.data.events):
             raise ValueError("a remote output must lie outside data.events")
         return self

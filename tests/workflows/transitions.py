@@ -80,11 +80,14 @@ class Transitions(Model):
 
     def get_config(self):
         ids = "\t".join(self.vocabulary.ids.to_pylist())
-        return {"ids": ids, "counts": self.vocabulary.counts.tolist(), "settings": dict(self.settings)}
+        counts = "\t".join(map(str, self.vocabulary.counts))
+        return {"ids": ids, "counts": counts, "settings": dict(self.settings)}
 
     @classmethod
     def from_config(cls, config):
-        return cls(Vocabulary(config["ids"].split("\t"), config["counts"]), **config["settings"])
+        return cls(
+            Vocabulary(config["ids"].split("\t"), np.array(config["counts"].split("\t"), int)), **config["settings"]
+        )
 
 
 @contextlib.contextmanager

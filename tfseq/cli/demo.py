@@ -1,6 +1,6 @@
 import enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -23,7 +23,7 @@ def demo(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A folder for the demo.")] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Make up a log, run the pipeline on it, serve the pushed model and ask it."""
+    """Make up a log and a catalogue, run the pipeline on it, serve the pushed model and ask it."""
     import asyncio
 
     from pyarrow import csv
@@ -32,9 +32,9 @@ def demo(
     from tfseq.data.demo import DEMOS
     from tfseq.workflows.store.layout import Run
 
-    folder, tables, histories = DEMOS[model]()
-    output = output or Path(folder)
-    data = "".join(f"  {key}: {name}\n" for key, name in zip(("events", "articles"), tables, strict=False))
+    made_up = DEMOS[model]()
+    output = output or Path(made_up.folder)
+    data = "".join(f"  {key}: {name}\n" for key, (name, _) in made_up.files.items())
     config_file = output / "config.yaml"
     text = f"# Written by `tfseq demo`.\nmodel:\n  type: {model}\ndata:\n{data}output: run\n"
     if not (config_file.is_file() and config_file.read_bytes() == text.encode()):
@@ -42,25 +42,35 @@ def demo(
             raise InputError(f"{output}: this holds other files than this demo's. Choose another --output.")
         output.mkdir(parents=True, exist_ok=True)
         config_file.write_text(text)
-    for name, table in tables.items():
+    for name, table in made_up.files.values():
         if not (output / name).exists():
             csv.write_csv(table, output / name)
-    say(f"A made-up log and its config are in {output}")
+    say(f"A made-up log, its catalogue and its config are in {output}")
     if not has_tfx():
         say("TFX is not installed, so this takes the route of `tfseq train`")
     config = load_config(config_file, overrides or [])
     run_and_report(config, through_tfx=has_tfx())
 
+    requests: list[dict[str, Any]] = [{"history": history} for history in made_up.histories]
+    if made_up.further_request:
+        requests.append(made_up.further_request)
     with chatter_to(Run(config.output).log_file):
-        address, answers = asyncio.run(_ask_a_server(Run(config.output).serving, histories))
+        address, answers = asyncio.run(_ask_a_server(Run(config.output).serving, requests))
     say(f"\nServed on {address}, and asked over gRPC")
-    for history, answer in zip(histories, answers, strict=True):
-        say(f"  after {', '.join(history) or 'no click'}: {', '.join(answer.items)}")
+    titles = made_up.titles()
+    for request, answer in zip(requests, answers, strict=True):
+        history = ", ".join(f"{item} ({titles[item]})" for item in dict.fromkeys(request["history"]))
+        say(f"  after {history or 'no click'}:")
+        for name, value in request.items():
+            if name != "history":
+                say(f"    {name}={value!r}")
+        for item in answer.items:
+            say(f"      {item:<14}{titles.get(item, '')}")
 
 
-async def _ask_a_server(serving: Path, histories: list[list[str]]) -> tuple[str, "list[Answer]"]:
+async def _ask_a_server(serving: Path, requests: list[dict[str, Any]]) -> tuple[str, "list[Answer]"]:
     from tfseq.client import AsyncClient
     from tfseq.server.embedded import running
 
     async with running(serving, port=0) as server, AsyncClient(server.grpc_address) as client:
-        return server.grpc_address, await client.recommend_many(histories, k=5)
+        return server.grpc_address, [await client.recommend(k=5, **request) for request in requests]

@@ -100,7 +100,7 @@ def compare(model: str, folder: Path) -> Comparison:
     demo = DEMOS[model]()
     folder.mkdir()
     data = {}
-    for key, (name, table) in zip(("events", "articles"), demo.tables.items(), strict=False):
+    for key, (name, table) in demo.files.items():
         data[key] = folder / name
         csv.write_csv(table, data[key])
 

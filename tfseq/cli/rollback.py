@@ -11,7 +11,7 @@ def rollback(
     to: Annotated[int | None, typer.Option(help="A version. Left out, the model that the live one replaced.")] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Serve the previous trained model again, with today's articles and blocks, under a new version number."""
+    """Serve the previous trained model again, with today's catalogue and blocks, under a new version number."""
     from tfseq.config import load_config
     from tfseq.export.versions import find_model
     from tfseq.workflows.store.layout import Run, with_local_output

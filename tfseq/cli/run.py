@@ -56,6 +56,10 @@ def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "O
     facts = prepared[0].facts
     plan = prepared[0].plan
     say(f"Read {facts.log.events:,} events, {facts.log.sessions:,} sessions and {facts.log.items:,} items")
+    if facts.log.types:
+        say(f"Event types: {', '.join(f'{count:,} {name!r}' for name, count in facts.log.types.items())}")
+    if facts.log.catalogue:
+        say(f"Catalogue: {facts.log.catalogue}")
     for note in facts.log.notes + facts.notes:
         say(f"Note: {note}")
     for anomaly in plan.anomalies:

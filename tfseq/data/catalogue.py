@@ -1,13 +1,15 @@
 """What is known of items beside their clicks: text, category, publication time, further columns and any vectors."""
 
+import hashlib
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfseq.data.attributes import LABELS, NUMBERS, as_type, labels_of
+from tfseq.data.attributes import ENTRY_MARK, LABELS, NUMBERS, as_type, count_empty, labels_of
 from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.errors import InputError
 
@@ -17,6 +19,16 @@ MAX_TEXT_CHARACTERS = 1000
 _TITLE_CHARACTERS = 70
 # In a catalogue's table, this stands before the name of each attribute.
 _ATTRIBUTE = "attribute:"
+
+
+@dataclass(frozen=True)
+class CatalogueFacts:
+    """What a version's manifest records of a shop's catalogue."""
+
+    digest: str
+    rows: int
+    filled_columns: list[str]  # the attributes that some item has
+    vector_size: int | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +56,23 @@ class Catalogue:
     @property
     def vector_size(self) -> int | None:
         return None if self.vectors is None else self.vectors.shape[1]
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for catalogues with the same rows in the same order."""
+        table = replace(self, vectors=None).to_table()
+        digest = hashlib.sha256(repr(table.column_names).encode())
+        for column in table.columns:
+            values = pc.binary_join(column, ENTRY_MARK) if column.type == LABELS else column.cast(pa.string())
+            digest.update("\0".join(values.fill_null("").to_pylist()).encode())
+        if self.vectors is not None:
+            digest.update(np.ascontiguousarray(self.vectors, np.float32).data)
+        return digest.hexdigest()
+
+    def facts(self) -> CatalogueFacts:
+        names = self.attributes.column_names
+        filled = [name for name in names if count_empty(self.attributes[name].combine_chunks()) < len(self)]
+        return CatalogueFacts(self.digest, len(self), filled, self.vector_size)
 
     def title_of(self, item: str) -> str:
         """Its title, or the start of its text, for people. Empty for an item that has no row."""

@@ -1,10 +1,11 @@
 """Made-up logs of a shop and of a news site, with structure for a model to find."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from tfseq.data.demo_shop import full_shop
 from tfseq.data.sessions import offsets_of
 
 _AISLES = ["boots", "tents", "lamps", "bikes", "socks", "maps", "stoves", "ropes", "kayaks", "skis"]
@@ -75,19 +76,35 @@ def news_site(readers: int = 600, articles: int = 480, days: int = 8, seed: int 
 
 class Demo(NamedTuple):
     folder: str
-    tables: dict[str, pa.Table]  # by file name, in the order of the config's `events` and `articles`
+    files: dict[str, tuple[str, pa.Table]]  # the name and the rows of each, by its key under the config's `data`
     histories: list[list[str]]  # to ask the served model
+    further_request: dict[str, Any] | None = None  # the arguments of one more call of `recommend`
+
+    def titles(self) -> dict[str, str]:
+        """By id."""
+        _, catalogue = self.files.get("items") or self.files["articles"]
+        return dict(zip(catalogue.column(0).to_pylist(), catalogue["title"].to_pylist(), strict=True))
 
 
 def shop_demo() -> Demo:
-    return Demo("tfseq-demo", {"clicks.csv": shop_log()}, [["tents-3"], ["bikes-7", "bikes-8", "lamps-20"], []])
+    events, items = full_shop()
+    request = {
+        "history": ["tents-3", "tents-8", "tents-8"],
+        "types": ["view", "cart", "purchase"],
+        "goal": "purchase",
+        "where": {"price": {"max": 100}, "in_stock": "yes"},
+        "max_per": {"category": 2},
+    }
+    files = {"events": ("clicks.csv", events), "items": ("items.csv", items)}
+    return Demo("tfseq-demo", files, [["tents-3"], []], request)
 
 
 def news_demo() -> Demo:
     reads, articles = news_site()
     ids = articles["article_id"].to_pylist()
     histories = [[name for name in ids if name.startswith(topic)][-3:] for topic in ("football", "food")]
-    return Demo("tfseq-news-demo", {"reads.csv": reads, "articles.csv": articles}, [*histories, []])
+    files = {"events": ("reads.csv", reads), "articles": ("articles.csv", articles)}
+    return Demo("tfseq-news-demo", files, [*histories, []])
 
 
 DEMOS = {"gru4rec": shop_demo, "rare": news_demo}

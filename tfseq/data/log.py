@@ -10,7 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfseq.data.event_types import type_number
 from tfseq.data.histories import histories_of
+from tfseq.data.item_summary import ItemSummary
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 from tfseq.support.listing import listing
@@ -57,14 +59,20 @@ class Summary:
     fields: dict[str, bool] = field(default_factory=dict)  # every column's name, and whether all files have it
     top_items: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    catalogue: CatalogueSummary | None = None
+    catalogue: CatalogueSummary | ItemSummary | None = None
+    further_columns: dict[str, str] = field(default_factory=dict)  # of users and types that choose and cut nothing
+    users: int = 0  # of a shop's events that count
+    types: dict[str, int] = field(default_factory=dict)  # how many of those have each of the commonest types
 
     def table(self) -> list[tuple[str, str]]:
         """Labels and values, for people."""
+        types = ", ".join(f"{count:,} {name!r}" for name, count in self.types.items())
         return [
             ("source", self.source + (f" ({len(self.files)} files)" if len(self.files) > 1 else "")),
-            *((f"{role} column", repr(name)) for role, name in self.columns.items()),
+            *((f"{role} column", repr(name)) for role, name in (self.columns | self.further_columns).items()),
             *((name, f"{getattr(self, name):,}") for name in ("events", "sessions", "items")),
+            *([("users", f"{self.users:,}")] if self.users else []),
+            *([("event types", types)] if types else []),
             ("most clicked", ", ".join(repr(item[:40]) for item in self.top_items)),
             ("time", f"{self.first_time} to {self.last_time} ({self.time_kind})"),
             *((f"dropped: {reason.replace('_', ' ')}", f"{count:,}") for reason, count in self.dropped.items()),
@@ -94,12 +102,19 @@ class Split(NamedTuple, Generic[Part]):
         return self.train.as_sessions().followed_by(self.validation.as_sessions())
 
     def digest(self) -> str:
-        """Equal for splits with the same clicks, however their ids are numbered."""
+        """Equal for splits with the same events, however their ids and types are numbered."""
         vocabulary = self.all_sessions().vocabulary
         digest = hashlib.sha256(vocabulary.digest.encode())
         for sessions in (self.train.as_sessions(), self.validation.as_sessions()):
             for array in (sessions.indexed_by(vocabulary).items, sessions.lengths, sessions.context):
                 digest.update(array.astype(np.int32).data)
+            if sessions.types is not None and vocabulary.type_names:
+                numbers = np.array([type_number(name, vocabulary.type_names) for name in sessions.type_names], np.int32)
+                digest.update("\t".join(vocabulary.type_names).encode())
+                digest.update(numbers[sessions.types].data)
+            if sessions.visits is not None and sessions.times is not None:
+                digest.update(sessions.opens_visit().data)
+                digest.update(np.ascontiguousarray(sessions.times).data)
         return digest.hexdigest()
 
 
@@ -146,6 +161,35 @@ class Log:
     def histories(self) -> Sessions:
         """What a model learns from: as `sessions`, but with each user's visits joined if the log has a clock."""
         return _with_targets(self._all_histories)
+
+    def without_users(self) -> "Log":
+        """So that each session is a history of its own."""
+        return replace(self, all_sessions=replace(self.all_sessions, users=None))
+
+    def histories_after(self, earlier: "Log") -> Sessions:
+        """As `histories`, with each user's events of the `earlier` log as context, up to their first one here."""
+        own = self.all_sessions
+        past = earlier.all_sessions
+        if own.users is None or past.users is None or not (self.has_clock and earlier.has_clock):
+            return self.without_users().histories
+        # An anonymous session has a negative number, which means nothing in another log.
+        past = past.take((past.users >= 0) & np.isin(past.users, own.users))
+        assert past.users is not None and past.times is not None
+        users, firsts = np.unique(own.users, return_index=True)
+        first_times = self._starts()[firsts][np.searchsorted(users, past.users)]
+        past = past.filter_events(past.times < first_times[past.owners]).without_empty()
+
+        # This log's items go under a second set of numbers, so that they can be told apart once histories are joined.
+        both = past.followed_by(own)
+        id_count = len(both.ids)
+        is_own = np.arange(len(both.items)) >= len(past.items)
+        both = replace(
+            both, ids=pa.concat_arrays([both.ids, both.ids]), items=both.items + np.where(is_own, id_count, 0)
+        )
+        histories = histories_of(both, has_own_order="order" in self.summary.columns)
+        is_late = histories.items >= id_count
+        histories = replace(histories, ids=both.ids[:id_count], items=(histories.items % id_count).astype(np.int32))
+        return _ending_in(histories, is_late)
 
     def split(self, share: float = 0.1, max_targets: int | None = None, after: int | None = None) -> Split[Sessions]:
         """Holds out about the newest `share` of the next clicks, by one global time.

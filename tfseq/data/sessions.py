@@ -232,6 +232,12 @@ class Sessions:
         is_newest = np.cumsum((self.lengths - self.context)[::-1])[::-1] <= newest_targets
         return self.take(~is_newest), self.take(is_newest)
 
+    def with_targets_after(self, time: int) -> Self:
+        """Those that have a target later than `time`, with all their earlier events as context."""
+        assert self.times is not None
+        later = replace(self, context=np.maximum(self.context, self.filter_events(self.times <= time).lengths))
+        return later.take(later.has_next_click())
+
     def in_order_of_last_events(self) -> Self:
         """For users' histories, none of them empty, so that training ends on the newest events."""
         assert self.times is not None

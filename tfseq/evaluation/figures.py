@@ -1,5 +1,6 @@
 """The result of an evaluation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 Figures = dict[str, float]  # each from 0 to 1
@@ -7,6 +8,11 @@ Figures = dict[str, float]  # each from 0 to 1
 _TITLES = {"recall": "Recall@{}", "hr": "HR@{}", "mrr": "MRR@{}", "ndcg": "NDCG@{}", "coverage": "Coverage@{}"}
 _TITLES |= {"auc": "AUC", "list_mrr": "MRR", "ndcg_5": "NDCG@5"}
 _FEW = 100
+# The name of the model that `tfseq evaluate --against` compares with.
+OTHER = "other"
+COLD_ITEMS = "cold items"
+RETURNS = "first click of a return visit"
+_GOAL = "goal: "
 # In characters.
 _LEAST_NAME_WIDTH = 20
 _FIGURE_WIDTH = 13
@@ -17,6 +23,16 @@ _NOTES = {
     "paper": "over {:,} reads, each ranked among 100 sampled articles",
     "impressions": "over {:,} shown lists; {:,} without both a click and a non-click are left out",
 }
+
+
+def goal_slice(goal: str) -> str:
+    """The title of the slice for this event type."""
+    return _GOAL + goal
+
+
+def title_of(key: str, cutoff: int) -> str:
+    """Of a figure, such as `MRR@20`."""
+    return _TITLES[key].format(cutoff)
 
 
 @dataclass(frozen=True)
@@ -30,36 +46,52 @@ class Evaluation:
     protocol: str = "next-click"
     baseline: str = "popularity"  # the one that a model must beat
     slices: dict[str, "Evaluation"] = field(default_factory=dict)
+    goal: str | None = None  # the type of the events that `figures` are of, if not of any
 
     def table(self) -> list[list[str]]:
         """A heading, then a row of percentages for each name."""
         keys = list(self.figures[self.baseline])
-        heading = ["", *(_TITLES[key].format(self.cutoff) for key in keys)]
+        heading = ["", *(title_of(key, self.cutoff) for key in keys)]
         return [heading, *([name, *(_percent(row.get(key)) for key in keys)] for name, row in self.figures.items())]
 
-    def slice_table(self) -> list[list[str]]:
-        """A heading, then for each slice the first figure and the MRR of the model, any live one and the baseline."""
+    def main_slices(self) -> list[str]:
+        """The titles of those for each goal, for cold items and for return visits."""
+        goals = sorted(label for label in self.slices if label.startswith(_GOAL))
+        return goals + [label for label in (COLD_ITEMS, RETURNS) if label in self.slices]
+
+    def further_slices(self) -> list[str]:
+        main = self.main_slices()
+        return [label for label in self.slices if label not in main]
+
+    def slice_table(self, labels: Sequence[str]) -> list[list[str]]:
+        """A heading, then for these slices the first figure and the MRR of the model, any rival and the baseline."""
+        slices = {label: self.slices[label] for label in labels}
         first = next(iter(self.figures[self.baseline]))
-        names = [name for name in ("model", "live", self.baseline) if name in self.figures]
-        title = " / ".join(_TITLES[key].format(self.cutoff) for key in (first, "mrr"))
+        names = [name for name in ("model", "live", OTHER, self.baseline) if name in self.figures]
+        title = " / ".join(title_of(key, self.cutoff) for key in (first, "mrr"))
         return [[title, "targets", *names]] + [
             [
                 label,
                 f"{part.predictions:,}",
                 *(" / ".join(_percent(part.figures[name][key]) for key in (first, "mrr")) for name in names),
             ]
-            for label, part in self.slices.items()
+            for label, part in slices.items()
         ]
 
     def note(self) -> str:
         caution = " So few say little about a model." if self.predictions < _FEW else ""
-        return f"In percent, {_NOTES[self.protocol].format(self.predictions, self.unseen_targets)}.{caution}"
+        scope = _NOTES[self.protocol].format(self.predictions, self.unseen_targets)
+        if self.goal is not None:
+            scope = scope.replace("next clicks", f"events of the type {self.goal!r}")
+        return f"In percent, {scope}.{caution}"
 
     def __str__(self) -> str:
         return self.text(with_slices=True)
 
     def text(self, with_slices: bool) -> str:
-        slices = ["", *_lines(self.slice_table(), _SLICE_WIDTH)] if with_slices and self.slices else []
+        """The main slices are always there, and the further ones only `with_slices`."""
+        labels = self.main_slices() + (self.further_slices() if with_slices else [])
+        slices = ["", *_lines(self.slice_table(labels), _SLICE_WIDTH)] if labels else []
         return "\n".join([*_lines(self.table(), _FIGURE_WIDTH), self.note(), *slices])
 
 

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from tfseq.evaluation.figures import Evaluation
+from tfseq.support.listing import listing
 
 if TYPE_CHECKING:
+    from tfseq.data.catalogue import CatalogueFacts
     from tfseq.evaluation.ranks import Ranks
 
 # Figures this close are equal: Evaluator sums float32 in another order than we do.
@@ -106,6 +108,19 @@ def shrink_objections(offered: int, live_offered: int) -> list[str]:
         f"it would recommend from only {offered:,} items, and the live version does from {live_offered:,}. "
         "If that is right, run once with --set gate.accept_events=true"
     ]
+
+
+def catalogue_objections(new: "CatalogueFacts | None", live: "CatalogueFacts | None") -> list[str]:
+    """A broken feed must not empty the lists of the requests that have rules, or make them fail."""
+    if new is None or live is None:
+        return []
+    advice = "Check data.items. If it is right, run once with --set gate.accept_events=true"
+    if new.rows < _LEAST_OFFERED_SHARE * live.rows:
+        return [f"its catalogue has only {new.rows:,} rows, and the live version's has {live.rows:,}. {advice}"]
+    lost = [name for name in live.filled_columns if name not in new.filled_columns]
+    if lost:
+        return [f"its catalogue has nothing in {listing(lost)}, which requests may have rules on. {advice}"]
+    return []
 
 
 def lead_over_baseline(ranks: "Ranks") -> np.ndarray:

@@ -10,34 +10,16 @@ from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 from tfseq.evaluation.asking import Question, ask, ids_of
+from tfseq.evaluation.figures import COLD_ITEMS, RETURNS, goal_slice
 from tfseq.evaluation.ranks import Ranks
+from tfseq.evaluation.targets import answerable_targets, judged_targets, opens_visit
 from tfseq.ranking.ranker import Ranker
 from tfseq.support.progress import Progress
 from tfseq.training import metrics
 
 NEW_ITEMS = "new to the session, history excluded"
-COLD_ITEMS = "cold items"
-RETURNS = "first click of a return visit"
 # A slice that needs a pass of its own takes so many of the last targets.
 _MOST_TARGETS_OF_A_PASS = 10_000
-# If fewer of the targets lie inside a visit, as in a log of orders, those that open one are judged too.
-_LEAST_SHARE_INSIDE_VISITS = 0.1
-
-
-def goal_slice(goal: str) -> str:
-    """The title of the slice for this event type."""
-    return f"goal: {goal}"
-
-
-def judged_targets(sessions: Sessions, goal: str | None = None) -> np.ndarray:
-    """The places of the targets that the headline figures are of: those of the type `goal`, or those inside a visit."""
-    targets = _answerable_targets(sessions)
-    if goal is not None:
-        if sessions.types is None or goal not in sessions.type_names:
-            return targets[:0]
-        return targets[sessions.types[targets] == sessions.type_names.index(goal)]
-    is_inside = ~_opens_visit(sessions, targets)
-    return targets[is_inside] if is_inside.sum() >= _LEAST_SHARE_INSIDE_VISITS * len(targets) else targets
 
 
 def replay(
@@ -64,17 +46,7 @@ def replay(
     if goal is not None:
         slices[goal_slice(goal)] = ranks.where(np.ones(len(targets), bool))
     slices |= {title: _rank(rankers, sessions, own, question, progress) for title, (own, question) in passes.items()}
-    return replace(ranks, slices=slices)
-
-
-def _answerable_targets(sessions: Sessions) -> np.ndarray:
-    """The lines of a history's first basket have nothing before them."""
-    targets = sessions.target_events()
-    return targets[sessions.positions[sessions.basket_starts()[targets]] > 0]
-
-
-def _opens_visit(sessions: Sessions, targets: np.ndarray) -> np.ndarray:
-    return sessions.basket_starts()[targets] <= sessions.visit_starts()[targets]
+    return replace(ranks, slices=slices, goal=goal, owners=sessions.owners[targets])
 
 
 def _further_passes(sessions: Sessions, cutoff: int, judged_goal: str | None) -> dict[str, tuple[np.ndarray, Question]]:
@@ -84,8 +56,8 @@ def _further_passes(sessions: Sessions, cutoff: int, judged_goal: str | None) ->
         for goal in commonest_types(sessions.types, sessions.type_names)
         if goal != judged_goal
     }
-    targets = _answerable_targets(sessions)
-    passes[RETURNS] = (targets[_opens_visit(sessions, targets)], Question(cutoff))
+    targets = answerable_targets(sessions)
+    passes[RETURNS] = (targets[opens_visit(sessions, targets)], Question(cutoff))
     return {title: (own[-_MOST_TARGETS_OF_A_PASS:], question) for title, (own, question) in passes.items() if len(own)}
 
 

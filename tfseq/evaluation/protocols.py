@@ -22,6 +22,7 @@ def measure(
     max_reads: int | None = None,
     baselines_from: Sessions | None = None,
     excluding: bool = False,
+    goal: str | None = None,
 ) -> Ranks:
     """Where `rankers` and the cheap baselines rank the targets of `unseen`.
 
@@ -29,21 +30,27 @@ def measure(
         max_reads: of news, only a seeded sample of so many is ranked.
         baselines_from: if given, the slower baselines are fitted too. News holds what they learn from as its context.
         excluding: of sessions, also rank the targets that are new to their session with its history excluded.
+        goal: of sessions, the event type that the headline figures are of.
     """
     if isinstance(unseen, News):
         return _rank_reads(rankers, unseen, cutoff, max_reads, with_slow_baselines=bool(baselines_from))
-    return _rank_next_clicks(rankers, unseen.as_sessions(), cutoff, baselines_from, excluding)
+    return _rank_next_clicks(rankers, unseen.as_sessions(), cutoff, baselines_from, excluding, goal)
 
 
 def _rank_next_clicks(
-    rankers: Mapping[str, Ranker], unseen: Sessions, cutoff: int | None, seen: Sessions | None, excluding: bool
+    rankers: Mapping[str, Ranker],
+    unseen: Sessions,
+    cutoff: int | None,
+    seen: Sessions | None,
+    excluding: bool,
+    goal: str | None,
 ) -> Ranks:
     rankers = dict(rankers)
     if seen:
         for name, baseline in BASELINES.items():
             logger.info("Baseline: %s", name)
             rankers[name] = baseline(seen).ranker()
-    return replay(rankers, unseen, cutoff or metrics.CUTOFF, excluding)
+    return replay(rankers, unseen, cutoff or metrics.CUTOFF, excluding, goal)
 
 
 def _rank_reads(

@@ -20,6 +20,8 @@ class Ranks:
     unseen_targets: int = 0
     coverage: dict[str, float] = field(default_factory=dict)
     slices: dict[str, "Ranks"] = field(default_factory=dict)
+    goal: str | None = None  # the targets' event type, if they were chosen by it
+    owners: np.ndarray | None = None  # [targets] the session or user of each; a slice has none
 
     def gains(self, name: str) -> dict[str, np.ndarray]:
         """What each target adds to recall, MRR and NDCG."""
@@ -27,7 +29,7 @@ class Ranks:
 
     def where(self, is_kept: np.ndarray) -> Self:
         ranks = {name: ranks[is_kept] for name, ranks in self.ranks.items()}
-        return replace(self, ranks=ranks, unseen_targets=0, coverage={}, slices={})
+        return replace(self, ranks=ranks, unseen_targets=0, coverage={}, slices={}, owners=None)
 
     def usual_slices(self, history_lengths: np.ndarray, is_popular: np.ndarray, is_rare: np.ndarray) -> dict[str, Self]:
         masks = {
@@ -48,13 +50,17 @@ class Ranks:
     def __len__(self) -> int:
         return len(self.ranks[self.baseline])
 
+    def name_of(self, gain: str) -> str:
+        """With one target a list, recall is the hit rate, which is its name in work on news."""
+        return "hr" if gain == "recall" and self.protocol != "next-click" else gain
+
     def evaluation(self) -> Evaluation:
-        # With one target a list, recall is the hit rate, which is its name in work on news.
-        titles = {} if self.protocol == "next-click" else {"recall": "hr"}
         figures = {
-            name: {titles.get(key, key): float(gain.mean()) for key, gain in self.gains(name).items()}
+            name: {self.name_of(key): float(gain.mean()) for key, gain in self.gains(name).items()}
             | ({"coverage": self.coverage[name]} if self.coverage else {})
             for name in self.ranks
         }
         slices = {title: part.evaluation() for title, part in self.slices.items() if len(part)}
-        return Evaluation(self.cutoff, len(self), self.unseen_targets, figures, self.protocol, self.baseline, slices)
+        return Evaluation(
+            self.cutoff, len(self), self.unseen_targets, figures, self.protocol, self.baseline, slices, self.goal
+        )

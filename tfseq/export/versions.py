@@ -61,6 +61,11 @@ def shelf_size_of(model: Path) -> int:
     return manifest.get("default_candidates", manifest["items"])
 
 
+def clicked_count(model: Path) -> int:
+    """As `shelf_size_of`, without the items that only a shop's catalogue has."""
+    return read_manifest(model).get("clicked_items", shelf_size_of(model))
+
+
 def offered_count(model: Path) -> int:
     """As `shelf_size_of`, without the blocked items."""
     shelf_size, blocked_file = shelf_size_of(model), model / BLOCKED_ASSET

@@ -1,5 +1,6 @@
 """The functions that the stock Transform, Trainer and Evaluator components call."""
 
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -29,8 +30,18 @@ def preprocessing_fn(inputs: dict[str, Any]) -> dict[str, Any]:
     items = inputs[examples.ITEMS]
     is_train = tf.gather(inputs[examples.IS_TRAIN].values == 1, items.indices[:, 0])
     tft.vocabulary(items.values[is_train], vocab_filename=_TRAIN_ITEMS, file_format=_FORMAT)
-    indices = tft.compute_and_apply_vocabulary(items, vocab_filename=_ALL_ITEMS, file_format=_FORMAT)
+    counted = items.values[is_train | ~_is_in_train_too(inputs)] if examples.VISITS in inputs else items.values
+    all_items = tft.vocabulary(counted, vocab_filename=_ALL_ITEMS, file_format=_FORMAT)
+    indices = tft.apply_vocabulary(items, all_items, file_format=_FORMAT)
     return {name: values for name, values in inputs.items() if name != examples.IS_TRAIN} | {examples.ITEMS: indices}
+
+
+def _is_in_train_too(inputs: dict[str, Any]) -> tf.Tensor:
+    """[items] of users' histories in the validation slice. A single earlier event is in no training history."""
+    rows, positions = tf.unstack(inputs[examples.ITEMS].indices, 2, axis=1)
+    lengths = tf.math.segment_sum(tf.ones_like(rows), rows)
+    context = tf.gather(lengths - inputs[examples.PREDICTIONS].values, rows)
+    return (positions < context) & (context > 1)
 
 
 def run_fn(arguments: FnArgs) -> None:
@@ -53,7 +64,7 @@ def run_fn(arguments: FnArgs) -> None:
 
 def _counted(ids: pa.Array, sessions: Sessions) -> Vocabulary:
     seen = sessions.vocabulary
-    return Vocabulary(ids, seen.counts[seen.indices(ids)])
+    return replace(seen, ids=ids, counts=seen.counts[seen.indices(ids)])
 
 
 def custom_eval_shared_model(**arguments: Any) -> None:

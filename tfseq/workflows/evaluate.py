@@ -35,7 +35,9 @@ def compare(config: Config, prepared: Prepared, served: Path, cutoff: int | None
         )
     max_reads = MAX_VALIDATION_READS if prepared.test is None else None
     rankers = {"model": saved_model.load(model)}
-    return measure(rankers, unseen, cutoff, max_reads, seen if with_baselines else None, excluding=True).evaluation()
+    baselines_from = seen if with_baselines else None
+    ranks = measure(rankers, unseen, cutoff, max_reads, baselines_from, excluding=True, goal=config.gate.goal)
+    return ranks.evaluation()
 
 
 def compare_on_impressions(prepared: Prepared, served: Path, impressions: Impressions) -> Evaluation:

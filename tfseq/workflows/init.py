@@ -20,6 +20,9 @@ _TUNED = "# Written by `tfseq tune`, which replaces this file while this line is
 _COMMENTS = {
     "recipe": "default; paper-2016 or paper-2018 for gru4rec; original for rare. Other model settings override it.",
     "events": "A file, folder or glob. Paths are relative to this config.",
+    "items": "One row an item: an id, and any of title, description, category, brand, price, stock and more.",
+    "item_columns": "Names for id, title, text or category, where the usual ones do not find them.",
+    "goal": "The event type that a model is judged on, such as purchase. With none, the next event of any type.",
     "articles": "One row an article: an id, and any of title, text, category and publication time.",
     "article_columns": "Names for id, title, text, category or published, where the usual ones do not find them.",
     "columns": "As found in the log. With `user` and no `session`, gru4rec cuts sessions at a pause.",
@@ -31,7 +34,13 @@ _COMMENTS = {
 
 
 def starter_config(
-    model: str, log: Path, articles: Path | None, summary: Summary, config_file: Path, overrides: Sequence[str]
+    model: str,
+    log: Path,
+    articles: Path | None,
+    items: Path | None,
+    summary: Summary,
+    config_file: Path,
+    overrides: Sequence[str],
 ) -> str:
     def from_config(path: Path) -> str:
         return _as_seen_from(config_file, path)
@@ -40,12 +49,14 @@ def starter_config(
         "model": {"type": model, "recipe": "default"},
         "data": {
             "events": from_config(log),
+            **({"items": from_config(items), "item_columns": {}} if items else {}),
             **({"articles": from_config(articles), "article_columns": {}} if articles else {}),
             "columns": {role: name for role, name in summary.columns.items() if role in Columns.model_fields},
             "event_types": [],
             "test_events": None,
             "validation_share": 0.1,
         },
+        **({"gate": {"goal": None}} if len(summary.types) > 1 else {}),
         "output": f"runs/{config_file.stem}",
     }
     return "".join(_commented(apply_overrides(values, overrides), ""))
@@ -66,7 +77,7 @@ def write_tuned(values: dict[str, Any], settings: dict[str, Any], config_file: P
         local = {key: config_file.parent / path for key, path in paths.items() if _is_relative(path)}
         return section | {key: _as_seen_from(tuned, Path(os.path.relpath(path))) for key, path in local.items()}
 
-    data = moved(values["data"], "events", "test_events", "articles", "vectors")
+    data = moved(values["data"], "events", "test_events", "items", "articles", "vectors")
     values = {"model": None} | moved(values, "output") | {"model": values.get("model", {}) | settings, "data": data}
     with atomically(tuned) as draft:
         draft.write_text(_TUNED + "".join(_commented(values, "")), encoding="utf-8")

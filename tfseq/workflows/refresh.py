@@ -1,4 +1,4 @@
-"""Publishes a trained model again, without training: with new articles, reads or blocks, or as a rollback."""
+"""Publishes a trained model again, without training: with new items, articles, reads or blocks, or as a rollback."""
 
 import contextlib
 import dataclasses
@@ -13,14 +13,25 @@ from tfseq.errors import InputError, ModelRefusedError
 from tfseq.evaluation import gate
 from tfseq.export import blocking, saved_model, servability
 from tfseq.export.labels import LABELLED
-from tfseq.export.versions import BLOCKING_FORMAT, find_model, offered_count, read_manifest, version_folder, versions
+from tfseq.export.versions import (
+    BLOCKING_FORMAT,
+    clicked_count,
+    find_model,
+    offered_count,
+    read_manifest,
+    version_folder,
+    versions,
+    write_manifest,
+)
 from tfseq.models.base import Model
 from tfseq.support.atomic import copy_folder
+from tfseq.workflows.steps.review import catalogue_objections
 from tfseq.workflows.store import privacy
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.lineage import Lineage
 from tfseq.workflows.store.models import add_version, load_kept
-from tfseq.workflows.tasks import news_intake, task_of
+from tfseq.workflows.tasks import news_intake, shop_intake, task_of
+from tfseq.workflows.tasks.shop_intake import NewItems
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,14 +47,16 @@ class Blocking:
         return (start | self.added) - self.removed
 
 
-def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[int, dict[str, int]]:
+def refresh(config: Config, newest: Newest | NewItems | None, change: Blocking) -> tuple[int, dict[str, int]]:
     """From the live version. Returns the new version's number, and counts of what went in."""
     run = Run(config.output)
     counts = {}
     with _new_candidate(run) as candidate:
         live = find_model(run.folder)
         model = None
-        if newest is not None:
+        if isinstance(newest, NewItems):
+            model, counts = shop_intake.take_in(load_kept(config, live.name), newest, config)
+        elif newest is not None:
             model = load_kept(config, live.name)
             counts = task_of(config).take_in(model, newest)
         _fill(candidate, config, live, model)
@@ -56,6 +69,7 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
         objections = servability.objections(candidate.final)
         if not config.gate.accept_events:
             objections += gate.shrink_objections(offered_count(candidate.final), offered_count(live))
+            objections += catalogue_objections(candidate.final, live)
         _raise_if_any(objections)
 
         if blocked != before:
@@ -73,7 +87,7 @@ def refresh(config: Config, newest: Newest | None, change: Blocking) -> tuple[in
 
 
 def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
-    """Serves an earlier model with today's articles, reads and blocks.
+    """Serves an earlier model with today's items, articles, reads and blocks.
 
     Args:
         wanted: a version that holds that model. Left out, it is the one that the live model replaced.
@@ -84,16 +98,21 @@ def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
     with _new_candidate(run) as candidate:
         lineage = Lineage.of(run.serving)
         earlier = run.served(lineage.rollback_target(wanted))
+        live = find_model(run.folder)
         model = None
         # The files decide and not the config, whose task may have changed since.
         if all(privacy.holds_news(run.keras_file(version)) for version in (earlier.name, str(run.live()))):
             model = load_kept(config, earlier.name)
             news_intake.take_over(model, load_kept(config))
+        elif "catalogue" in read_manifest(live) and run.keras_file(earlier.name).is_file():
+            model = shop_intake.informed_of(
+                load_kept(config, earlier.name), shop_intake.catalogue_in(load_kept(config))
+            )
         _fill(candidate, config, earlier, model)
         blocking.block(candidate.final, blocking.read_block_list(run.block_list))
         objections = servability.objections(candidate.final)
         if wanted is None and not config.gate.accept_events:
-            objections += gate.shrink_objections(offered_count(candidate.final), offered_count(find_model(run.folder)))
+            objections += gate.shrink_objections(clicked_count(candidate.final), clicked_count(live))
         _raise_if_any(objections)
         return _add_copy(candidate, config, earlier), lineage.origin(int(earlier.name))
 
@@ -128,6 +147,10 @@ def _fill(candidate: Candidate, config: Config, served: Path, changed: Model | N
         candidate.keras_file.unlink()
         changed.save(candidate.keras_file)
         saved_model.export_refreshed(changed, served, candidate.final)
+        catalogue = shop_intake.catalogue_in(changed)
+        if catalogue is not None:
+            facts = {"catalogue": dataclasses.asdict(catalogue.facts()), "clicked_items": clicked_count(served)}
+            write_manifest(candidate.final, read_manifest(candidate.final) | facts)
     elif read_manifest(served)["format_version"] >= BLOCKING_FORMAT:
         copy_folder(served, candidate.final)
     else:

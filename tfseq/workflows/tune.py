@@ -48,8 +48,11 @@ def tune(config: Config, split: Split, fixed: set[str], deadline: float, most_tr
     logger.info("Device: %s", devices.description(devices.strategy_named("one")))
     task = task_of(config)
     train, held_out = task.tuning_split(split)
-    items = train.as_sessions().vocabulary
-    search_key = hashlib.sha256(f"{config.model!r}{space}{split.digest()}".encode()).hexdigest()
+    catalogue = task.shop_catalogue()
+    goal = config.gate.goal
+    items = train.as_sessions().vocabulary.with_catalogue(catalogue)
+    searched = f"{config.model!r}{space}{split.digest()}{goal or ''}{'' if catalogue is None else catalogue.digest}"
+    search_key = hashlib.sha256(searched.encode()).hexdigest()
     study = _study(config, search_key[:_NAME_CHARACTERS])
 
     def objective(trial: optuna.Trial) -> float:
@@ -57,7 +60,8 @@ def tune(config: Config, split: Split, fixed: set[str], deadline: float, most_tr
         fit = _WatchedFit(trial, task.watched_part(held_out), deadline)
         model = model_class(config.model).learn(config.model.seeded() | chosen, train, items, fit)
         rankers = {"model": model.informed_of(held_out).ranker()}
-        return measure(rankers, held_out, max_reads=MAX_VALIDATION_READS).evaluation().figures["model"]["mrr"]
+        ranks = measure(rankers, held_out, max_reads=MAX_VALIDATION_READS, goal=goal)
+        return ranks.evaluation().figures["model"]["mrr"]
 
     def ended(*states: TrialState) -> list[optuna.trial.FrozenTrial]:
         return study.get_trials(deepcopy=False, states=states)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from tfseq.data.attributes import ENTRY_MARK, MAX_ATTRIBUTES, attribute_of
 from tfseq.data.catalogue import MAX_ARTICLES, MAX_TEXT_CHARACTERS, Catalogue
 from tfseq.data.reading import days, ids, tables, times
-from tfseq.data.reading.columns import article_likeness, choose_article_columns, named_in
+from tfseq.data.reading.columns import article_likeness, choose_article_columns, columns_of_events, named_in
 from tfseq.data.reading.nested import literal
 from tfseq.data.reading.tables import Table
 from tfseq.data.reading.text_files import Wanted
@@ -56,7 +56,7 @@ def _load(source: Any, settings: CatalogueSettings, form: CatalogueFormat) -> tu
     files: list[Table] = []
     attribute_texts: list[pa.Table] = []
     wanted = Wanted(
-        partial(_choose, form=form, kept=settings.attribute_columns),
+        partial(_choose, form=form, settings=settings),
         partial(article_likeness, wanted=form.columns),
         form.header,
         form.encoding,
@@ -98,6 +98,12 @@ def _load(source: Any, settings: CatalogueSettings, form: CatalogueFormat) -> tu
         column: attribute_of(column, texts[column].combine_chunks(), column == columns.get("category"))
         for column in texts.column_names
     }
+    known = [_own_name(column) for file in files for column in file.fields]
+    for column in settings.attribute_columns or ():
+        if column not in known:
+            raise InputError(
+                f"{name}: there is no column {column!r} among {listing(known)}. See data.attribute_columns."
+            )
     # RARE learns nothing from a further column, which may be a title or a text by an unusual name.
     used = {*columns.values(), *(attributes if form.noun == "item" else ())}
     unused = {column: None for file in files for column in file.fields if _own_name(column) not in used}
@@ -105,12 +111,16 @@ def _load(source: Any, settings: CatalogueSettings, form: CatalogueFormat) -> tu
     return replace(catalogue, attributes=pa.table(attributes), columns=columns, unused_columns=tuple(unused)), dropped
 
 
-def _choose(names: Sequence[str], source: str, form: CatalogueFormat, kept: Sequence[str] | None) -> dict[str, int]:
-    """The place among `names` of each role, and of each further column that is `kept`."""
+def _choose(names: Sequence[str], source: str, form: CatalogueFormat, settings: CatalogueSettings) -> dict[str, int]:
+    """The place among `names` of each role, and of each further column that is kept."""
     chosen = choose_article_columns(names, source, form.columns)
     # A column without a name is the index that pandas writes.
     further = {_own_name(name): place for place, name in enumerate(names) if name and place not in chosen.values()}
-    if kept is not None:
+    kept = settings.attribute_columns
+    if kept is None:
+        of_events = columns_of_events(list(further), settings.columns)
+        further = {name: place for name, place in further.items() if name not in of_events}
+    else:
         further = {name: place for name, place in further.items() if name in kept}
         if len(further) > MAX_ATTRIBUTES:
             raise InputError(f"data.attribute_columns may name {MAX_ATTRIBUTES} columns at most: {listing(kept)}.")

@@ -127,6 +127,19 @@ def other_user_column(names: Sequence[str], user: str) -> str | None:
     return others[places[0]] if places else None
 
 
+def columns_of_events(names: Sequence[str], wanted: Columns) -> set[str]:
+    """Those of a catalogue's columns that tell of people and their events, as when the log itself serves as one."""
+
+    def named_like(*roles: str) -> set[str]:
+        tiers = (_FIRST_CHOICE_NAMES, _USUAL_NAMES, _LAST_RESORT_NAMES)
+        usual = {name for tier in tiers for role in roles for name in tier.get(role, ())}
+        usual |= {_plain(getattr(wanted, role)) for role in roles if getattr(wanted, role)}
+        return {name for name in names if _plain(name) in usual or _last_part(name) in usual}
+
+    of_people = named_like("session", "user")
+    return of_people | named_like("time", "order", "type") if of_people else set()
+
+
 def item_column(names: Sequence[str], wanted: Columns) -> int | None:
     """The place of the item in a table that has no other role."""
     places = _matches("item", names, wanted) or _matches("id", names, ArticleColumns())

@@ -40,6 +40,7 @@ class Events:
     files: list[Path] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)  # role: name, as in the first file
     fields: dict[str, bool] = field(default_factory=dict)  # as in `Summary`
+    further_columns: dict[str, str] = field(default_factory=dict)  # as in `Summary`
     type_column: str | None = None  # one that is there, and chooses no events
     types: list[str] = field(default_factory=list)  # all that occur, the commonest first
     type_names: dict[int, str] = field(default_factory=dict)  # by their numbers in `rows`; "" for an empty type
@@ -121,6 +122,9 @@ def _note_columns(events: Events, table: Table) -> None:
     events.malformed_rows += table.malformed_rows
     events.columns = events.columns or {role: name for role, name in table.names.items() if role not in HELPERS}
     events.type_column = events.type_column or table.names.get("any_type")
+    for helper, role in (("owner", "user"), ("any_type", "type")):
+        if helper in table.names:
+            events.further_columns.setdefault(role, table.names[helper])
     events.has_users |= "user" in table.names or "owner" in table.names
     if ("session" in table.names) != ("session" in events.columns):
         raise InputError(f"{table.source}: only some of the files have a session column. Set data.columns.")

@@ -25,6 +25,8 @@ _MOST_SINGLE_CLICKS = 0.8
 # If more of the sessions start at 0, or at 1, their times count from their own start.
 _MOST_STARTS_AT_ZERO = 0.5
 _TOP_ITEMS = 3
+_COUNTED_TYPES = 10
+_SHOWN_CHARACTERS = 60
 # A user with more of the sessions than this, and so many of them, is many people: `0` or `guest`, say.
 _MOST_SHARE_OF_A_USER = 0.1
 _LEAST_SESSIONS_OF_A_CROWD = 200
@@ -55,7 +57,6 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
     times = sessions.times
     assert times is not None
     dropped["duplicate"] = counts["events"] + events.malformed_rows - sum(dropped.values()) - len(times)
-    dropped["single_click_session"] = int((sessions.lengths == 1).sum())
     session_count = counts["keys"]
     if is_cut and "session" in events.columns:
         session_count += len(sessions) - pc.count_distinct(names).as_py()
@@ -64,12 +65,13 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
     notes = checks.notes_on(events, counts, settings)
     if counts["by_user"] and events.is_in_whole_days and not (is_cut or by_reader):
         notes.append("its times are whole days, so each user is one session")
-    if dropped["single_click_session"] > _MOST_SINGLE_CLICKS * len(times):
-        notes.append("most events are alone in their session, and teach nothing; check data.columns")
     is_of_a_crowd = _is_of_a_crowd(sessions, settings.max_session_clicks)
     if sessions.users is not None and is_of_a_crowd.any():
         sessions = replace(sessions, users=np.where(is_of_a_crowd, -1 - np.arange(len(sessions)), sessions.users))
         notes.append(f"{is_of_a_crowd.sum():,} sessions count as anonymous: their user has too many to be one person")
+    dropped["single_click_session"] = _count_lone_events(sessions)
+    if dropped["single_click_session"] > _MOST_SINGLE_CLICKS * len(times):
+        notes.append("most events are alone in their session, and teach nothing; check data.columns")
     summary = Summary(
         events=counts["events"],
         sessions=session_count,
@@ -84,6 +86,9 @@ def load_log(source: Any, settings: LogSettings, excluded: Collection[Path] = ()
         fields=events.fields,
         top_items=sessions.ids.take(np.argsort(-np.bincount(sessions.items), kind="stable")[:_TOP_ITEMS]).to_pylist(),
         notes=notes,
+        further_columns=events.further_columns,
+        users=0 if sessions.users is None else pc.count_distinct(sessions.users[sessions.users >= 0]).as_py(),
+        types=_count_types(sessions),
     )
     log = _without_robots(Log(sessions, names, summary), settings.max_session_clicks)
     log = log.where(is_in_bulk(log.times), "stray_time")
@@ -121,6 +126,23 @@ def _ordered(events: Events, settings: LogSettings, by_reader: bool, cuts: bool)
     gap_minutes = settings.session_gap_minutes if is_cut else None
     rows = ordering.in_order(frame, gap_minutes, "order" in events.columns, carried)
     return _Ordered(in_whole_keys(ordering.batches_of(rows)), counts, dropped, has_clock, is_cut)
+
+
+def _count_lone_events(sessions: Sessions) -> int:
+    """Those that are all of their session, and of their user."""
+    if sessions.users is None or not sessions.has_clock:
+        return int((sessions.lengths == 1).sum())
+    users = pa.array(sessions.users).dictionary_encode().indices.to_numpy()
+    return int((np.bincount(users, sessions.lengths) == 1).sum())
+
+
+def _count_types(sessions: Sessions) -> dict[str, int]:
+    """Of the commonest."""
+    if sessions.types is None:
+        return {}
+    counts = np.bincount(sessions.types)
+    commonest = np.argsort(-counts, kind="stable")[:_COUNTED_TYPES]
+    return {sessions.type_names[place][:_SHOWN_CHARACTERS]: int(counts[place]) for place in commonest if counts[place]}
 
 
 def _is_of_a_crowd(sessions: Sessions, most_clicks: int) -> np.ndarray:

@@ -48,7 +48,7 @@ def rank_reads(judge: Judge, cutoff: int = CUTOFF, limit: int | None = None) -> 
         "cold news": ranks.where(own == 0),
         "cold users": Ranks(news.protocol, cutoff, baseline, _rank(judge, few, cut)),
     }
-    return replace(ranks, slices=slices)
+    return replace(ranks, slices=slices, owners=news.reads.owners[reads])
 
 
 def _sample(news: News, reads: np.ndarray, limit: int | None, random: np.random.Generator) -> np.ndarray:

@@ -19,6 +19,7 @@ class Sample(pydantic.BaseModel):
     history: list[tuple[str, str]]  # id and title, oldest first
     items: list[tuple[str, str]]
     attention: list[float] | None
+    types: list[str] | None = None  # of the history's events
 
 
 class Outcome(pydantic.BaseModel):

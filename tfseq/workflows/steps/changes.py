@@ -57,7 +57,11 @@ class Changes:
 
     @property
     def has_same_model(self) -> bool:
-        return self.settings.model == self.record.settings.model
+        return self.settings.model == self.record.settings.model and self.has_same_goal
+
+    @property
+    def has_same_goal(self) -> bool:
+        return self.settings.goal == self.record.settings.goal
 
     @property
     def reads_otherwise(self) -> bool:

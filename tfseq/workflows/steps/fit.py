@@ -5,6 +5,7 @@ import json
 import shutil
 from dataclasses import asdict
 from importlib import metadata
+from typing import Any
 
 from tfseq.config import Config
 from tfseq.data.catalogue import Catalogue
@@ -25,7 +26,7 @@ from tfseq.workflows.steps.plan import Plan
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.models import load_kept
 from tfseq.workflows.store.prune import remove_checkpoints
-from tfseq.workflows.tasks import task_of
+from tfseq.workflows.tasks import shop_intake, task_of
 
 _KEY_CHARACTERS = 16
 
@@ -36,7 +37,11 @@ def fit_candidate(
     """Its judged model has learnt nothing from the validation slice. What a killed run has done is not done again."""
     run = Run(config.output)
     data_digest = split.digest()
-    catalogue = task_of(config).catalogue_of(split.validation)
+    task = task_of(config)
+    catalogue = task.catalogue_of(split.validation)
+    shop_catalogue = task.shop_catalogue()
+    train_items = train_items.with_catalogue(shop_catalogue)
+    all_items = all_items.with_catalogue(shop_catalogue)
     key = _training_key(config, plan, catalogue, data_digest)
     remove_checkpoints(run, but=key)
     candidate = run.candidate(key)
@@ -46,14 +51,17 @@ def fit_candidate(
     strategy = devices.strategy_named(config.strategy)
     device = devices.description(strategy)
     logger.info("Device: %s", device)
-    manifest_facts = {
+    manifest_facts: dict[str, Any] = {
         "config": config.model_dump(mode="json"),
         "data_digest": data_digest,
         "training_key": key,
         "learnt": asdict(plan.learnt),
         "profile": plan.profile,
         "device": device,
+        "judged_until": _last_time_learnt(plan, split),
     }
+    if shop_catalogue is not None:
+        manifest_facts["catalogue"] = asdict(shop_catalogue.facts())
     fit = ResumableFit(candidate.checkpoint_file, lambda: remote.upload_now(run.folder))
     with strategy.scope():
         judged = _learn_judged(config, plan, split, train_items, fit)
@@ -64,8 +72,11 @@ def fit_candidate(
     return_memory()
     logger.info("Learning from the newest %s clicks too", f"{split.validation.target_count:,}")
     fit.model_name = "final"
-    keeps_absent = plan.learnt.is_warm and plan.keeps_absent_items
-    final = judged.learn_newest(split, judged.items_with(all_items) if keeps_absent else all_items, fit)
+    if plan.learnt.is_warm and plan.keeps_absent_items:
+        all_items = judged.items_with(all_items)
+    if shop_catalogue is not None:
+        manifest_facts["clicked_items"] = len(all_items.clicked())
+    final = judged.learn_newest(split, all_items, fit)
     del judged
     return_memory()
     shutil.rmtree(candidate.final, ignore_errors=True)
@@ -87,8 +98,16 @@ def _learn_judged(config: Config, plan: Plan, split: Split, items: Vocabulary, f
     live = load_kept(config).informed_of(split.train)
     fresh = Split(*split.train.divided(plan.fresh_targets))
     if not fresh.validation.target_count:
-        return live
+        return shop_intake.informed_of(live, items.catalogue)
     return live.learn_newest(fresh, live.items_with(items) if plan.keeps_absent_items else items, fit)
+
+
+def _last_time_learnt(plan: Plan, split: Split) -> int | None:
+    """By the judged model. None without a clock."""
+    train = split.train.as_sessions()
+    if train.times is None or not train.has_clock:
+        return None
+    return max(int(train.times.max()), plan.learnt.new_after or 0)
 
 
 def _training_key(config: Config, plan: Plan, catalogue: Catalogue | None, data_digest: str) -> str:
@@ -96,6 +115,5 @@ def _training_key(config: Config, plan: Plan, catalogue: Catalogue | None, data_
     settings = config.model_dump_json(exclude={"output", "upkeep"})
     digest = hashlib.sha256(repr([metadata.version("tfseq"), settings, asdict(plan), data_digest]).encode())
     if catalogue is not None:
-        for batch in catalogue.to_table().to_batches():
-            digest.update(batch.serialize())
+        digest.update(catalogue.digest.encode())
     return digest.hexdigest()[:_KEY_CHARACTERS]

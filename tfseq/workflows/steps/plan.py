@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tfseq.config import Config
+from tfseq.data.event_types import commonest_types
 from tfseq.data.log import Log
 from tfseq.data.times import DAY
 from tfseq.evaluation.gate import Recorded
 from tfseq.workflows.steps import cases, drift
 from tfseq.workflows.steps.changes import LEAST_NEW_TARGETS, Changes
 from tfseq.workflows.store.live import Live
-from tfseq.workflows.store.record import LearntLog, Record, bearing_of
+from tfseq.workflows.store.record import LearntLog, Record, bearing_of, catalogue_facts
 from tfseq.workflows.tasks.base import Task
 
 # Of the events that the live model has not seen, this share judges the next one.
@@ -38,6 +39,7 @@ class Plan:
     profile: drift.Profile = field(default_factory=dict)
     anomalies: list[str] = field(default_factory=list)
     unreported: str | None = None  # the training key of a live version whose run was killed before its report
+    has_other_catalogue: bool = False  # than the live version, though there is nothing to train
 
     @property
     def trains(self) -> bool:
@@ -67,6 +69,8 @@ def plan_for(task: Task, log: Log, target_times: np.ndarray, live: Live | None, 
         plan = Plan(case.name, case.action, learnt, case.cause)
     else:
         changes = changes_since(live.record)
+        type_names = commonest_types(log.all_sessions.types, log.all_sessions.type_names)
+        can_go_on = live.has_keras_file and live.takes_the_inputs(type_names, task.shop_catalogue())
         findings = cases.Findings(
             live=changes,
             live_ids=live.item_ids,
@@ -74,12 +78,12 @@ def plan_for(task: Task, log: Log, target_times: np.ndarray, live: Live | None, 
             has_fresh_suspects=has_fresh_suspects,
             is_accepted=config.gate.accept_events,
             is_split_by_time=task.is_split_by_time(log),
-            may_start_warm=config.upkeep.warm_start and changes.has_same_model and live.has_keras_file,
+            may_start_warm=config.upkeep.warm_start and changes.has_same_model and can_go_on,
         )
         plan = _plan_of(cases.case_of(findings), findings, config)
     plan = replace(plan, live=live.version, live_origin=live.origin, profile=profile)
     if plan.action == "nothing":
-        return replace(plan, unreported=_unreported_key(live))
+        return replace(plan, unreported=_unreported_key(live), has_other_catalogue=_has_other_catalogue(task, live))
     return replace(plan, anomalies=_anomalies(task, log, plan, live))
 
 
@@ -89,6 +93,8 @@ def _plan_of(case: cases.Case, findings: cases.Findings, config: Config) -> Plan
     old = changes.old
     recorded = changes.record.figure if case.rival == "record" else None
     plan = Plan(case.name, case.action, now, case.cause.format(now=now, old=old), case.rival, recorded)
+    if case.rival == "record" and not changes.has_same_goal:
+        return replace(plan, rival=None, recorded=None)
     if case.rival == "live":
         share = _judged_share(_JUDGED_SHARE_OF_NEW, changes.new_targets, _MOST_JUDGED_SHARE_OF_NEW)
         learnt = replace(now, new_after=old.last_time, judged_share=share, is_warm=case.action == "warm start")
@@ -111,6 +117,12 @@ def _plan_of(case: cases.Case, findings: cases.Findings, config: Config) -> Plan
 
 def _judged_share(usual_share: float, targets: int, most_share: float) -> float:
     return max(usual_share, min(LEAST_NEW_TARGETS / max(targets, 1), most_share))
+
+
+def _has_other_catalogue(task: Task, live: Live) -> bool:
+    catalogue = task.shop_catalogue()
+    served = catalogue_facts(live.manifest)
+    return catalogue is not None and served is not None and catalogue.digest != served.digest
 
 
 def _unreported_key(live: Live) -> str | None:

@@ -67,6 +67,9 @@ def prepare(config: Config, as_first_run: bool = False) -> Prepared:
         retired_before = plan.learnt.last_time - config.upkeep.retire_days * DAY
         log = _without_retired_items(log, retired_before)
         plan = replace(plan, keeps_absent_items=plan.learnt.first_time > retired_before)
+    if plan.is_live_log and not plan.trains and live and live.predates_histories:
+        # Only then is the slice the one that it was judged on.
+        log = log.without_users()
     if log is not sound_log:
         events = task.read(log)
 

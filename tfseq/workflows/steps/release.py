@@ -47,7 +47,7 @@ def conclude(
     additions = json.loads(candidate.record_file.read_text())
     if outcome.version is not None and test is not None:
         served = saved_model.load(run.serving / str(outcome.version))
-        additions["test"] = measure({"model": served}, test).evaluation()
+        additions["test"] = measure({"model": served}, test, goal=config.gate.goal).evaluation()
     additions["seconds"] = stopwatch.seconds() if stopwatch else {}
     outcome = Outcome(**dict(outcome) | additions)
     outcome.write(run)

@@ -1,6 +1,7 @@
 """Judges a trained candidate on the validation slice."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from tfseq.config import Config
 from tfseq.data.log import HasSessions
@@ -9,12 +10,14 @@ from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.protocols import measure
 from tfseq.evaluation.ranks import Ranks
 from tfseq.export import saved_model, servability
-from tfseq.export.versions import find_model, shelf_size_of
+from tfseq.export.versions import clicked_count, find_model, read_manifest
 from tfseq.ranking.ranker import Ranker
 from tfseq.workflows.steps import cases
 from tfseq.workflows.steps.plan import Plan
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.models import load_kept
+from tfseq.workflows.store.record import catalogue_facts
+from tfseq.workflows.tasks import shop_intake, task_of
 
 # Enough to judge by, and each is ranked among hundreds with its counters at the time.
 MAX_VALIDATION_READS = 10_000
@@ -29,11 +32,12 @@ class Review:
 
 
 def live_ranker(config: Config, events: HasSessions) -> Ranker:
-    """The live model at its best: free of the block list, and knowing the newest articles."""
+    """The live model at its best: free of the block list, and knowing the newest articles or items."""
     run = Run(config.output)
     if not run.keras_file(str(run.live())).is_file():
         return saved_model.load(find_model(run.serving))
-    return load_kept(config).informed_of(events).ranker()
+    model = load_kept(config).informed_of(events)
+    return shop_intake.informed_of(model, task_of(config).shop_catalogue()).ranker()
 
 
 def review_of(candidate: Candidate, validation: HasSessions, config: Config, plan: Plan) -> tuple[Review, Ranks]:
@@ -44,7 +48,7 @@ def review_of(candidate: Candidate, validation: HasSessions, config: Config, pla
     objections = servability.objections(candidate.final)
     if not objections:
         rankers["final"] = saved_model.load(candidate.final)
-    ranks = measure(rankers, validation, max_reads=MAX_VALIDATION_READS)
+    ranks = measure(rankers, validation, max_reads=MAX_VALIDATION_READS, goal=config.gate.goal)
     objections = objections or gate.final_objections(ranks)
     objections += gate.live_objections(ranks, plan.recorded, config.gate.max_drop)
     objections += gate.evidence_objections(ranks, config.gate.min_lift, plan.rival is not None)
@@ -56,5 +60,12 @@ def review_of(candidate: Candidate, validation: HasSessions, config: Config, pla
 def _shrink_objections(candidate: Candidate, config: Config, plan: Plan) -> list[str]:
     if plan.case in (cases.FIRST_RUN.name, cases.ANOTHER_TASK.name) or config.gate.accept_events:
         return []
-    # Both are under the same block list, so it does not count.
-    return gate.shrink_objections(shelf_size_of(candidate.final), shelf_size_of(find_model(config.output)))
+    live = find_model(config.output)
+    # Both are under the same block list, so it does not count. Nor do a catalogue's rows, which could hide a loss.
+    objections = gate.shrink_objections(clicked_count(candidate.final), clicked_count(live))
+    return objections + catalogue_objections(candidate.final, live)
+
+
+def catalogue_objections(new: Path, live: Path) -> list[str]:
+    """Of two exports."""
+    return gate.catalogue_objections(catalogue_facts(read_manifest(new)), catalogue_facts(read_manifest(live)))

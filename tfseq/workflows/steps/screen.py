@@ -21,7 +21,8 @@ def screen(config: Config, prepared: Prepared) -> None:
         if not config.gate.accept_events:
             set_aside.write_spans(run, suspects.spans + suspects.absent)
         has_forgotten = prepared.whole_log is not None and privacy.forget_removed_readers(run, prepared.whole_log)
-        is_personal = task_of(config).stores_histories or "user" in prepared.facts.log.columns
+        log = prepared.facts.log
+        is_personal = task_of(config).stores_histories or "user" in log.columns | log.further_columns
         if has_forgotten or (plan.trains and is_personal):
             privacy.remove_pipeline_histories(run)
     if plan.action == "refuse":
@@ -29,6 +30,11 @@ def screen(config: Config, prepared: Prepared) -> None:
     if plan.action == "nothing":
         if plan.unreported:
             _report_killed_run(config, prepared, plan.unreported)
+        if plan.has_other_catalogue:
+            raise UpToDateError(
+                f"Nothing to train: {plan.cause}. But data.items differs from the catalogue of version {plan.live}. "
+                "Run `tfseq refresh` with this config to serve it."
+            )
         raise UpToDateError(f"Nothing to do: {plan.cause}. Version {plan.live} stays live.")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -10,10 +11,11 @@ import pyarrow as pa
 
 from tfseq.client.inputs import SEPARATOR
 from tfseq.config import Config
+from tfseq.data.catalogue import Catalogue
 from tfseq.export.versions import read_manifest
 from tfseq.workflows.store.layout import Run
 from tfseq.workflows.store.lineage import Lineage
-from tfseq.workflows.store.record import Record
+from tfseq.workflows.store.record import Record, catalogue_facts
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,25 @@ class Live:
 
     @cached_property
     def item_ids(self) -> pa.Array:
-        """Those of a session model. A news model has none here: its articles vouch for a log's ids."""
-        joined = ""
+        """Those that a session model has clicks of. A news model has none here: its articles vouch for a log's ids."""
+        stored = {}
         if self.has_keras_file:
             with zipfile.ZipFile(self.run.keras_file(self.version)) as archive:
-                joined = json.loads(archive.read("config.json"))["config"].get("ids", "")
-        return pa.array(joined.split(SEPARATOR) if joined else [], pa.string())
+                stored = json.loads(archive.read("config.json"))["config"]
+        ids = pa.array(stored["ids"].split(SEPARATOR) if stored.get("ids") else [], pa.string())
+        if "catalogue" not in self.manifest or "counts" not in stored:
+            return ids
+        return ids.filter([count != "0" for count in stored["counts"].split(SEPARATOR)])
+
+    @property
+    def predates_histories(self) -> bool:
+        """Whether its log was split by a release that knew no users' histories. That knew no `data.items` either."""
+        return "items" not in self.manifest.get("config", {}).get("data", {})
+
+    def takes_the_inputs(self, type_names: Collection[str], catalogue: Catalogue | None) -> bool:
+        """Whether its model can go on with these event types, and with the vectors of a shop's `catalogue`."""
+        goals = self.manifest.get("goals")
+        if goals and set(goals) != set(type_names):
+            return False
+        own = catalogue_facts(self.manifest)
+        return own is None or catalogue is None or own.vector_size == catalogue.vector_size

@@ -7,6 +7,7 @@ import numpy as np
 import pydantic
 
 from tfseq.config import Config, DataSettings, GateSettings
+from tfseq.data.catalogue import CatalogueFacts
 from tfseq.data.log import Log
 from tfseq.data.times import DAY
 from tfseq.evaluation.gate import LEAST_CASES, Recorded
@@ -16,8 +17,10 @@ from tfseq.support.settings import Settings
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 # Paths have no bearing on a model: a run folder may move.
-_PATHS_AND_ENGINE = {"events", "test_events", "articles", "vectors", "engine"}
+_PATHS_AND_ENGINE = {"events", "test_events", "items", "articles", "vectors", "engine"}
 _SLICE_SETTINGS = {"validation_share", "max_validation_clicks"}
+# They change what a model learns from, and not which events count.
+_CATALOGUE_SETTINGS = {"item_columns", "item_header", "item_encoding", "attribute_columns"}
 _VERDICT_SETTINGS = {"min_lift", "max_drop"}
 # Some events always come late. A day has grown if it gained more than this share.
 _MOST_LATE_SHARE = 0.1
@@ -68,6 +71,7 @@ class Bearing(NamedTuple):
     reading: dict[str, Any]  # which events count, and how they form sessions
     slicing: dict[str, Any]
     verdict: dict[str, Any]
+    goal: str | None  # a figure means nothing for another
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> Self:
@@ -76,12 +80,17 @@ class Bearing(NamedTuple):
         model = _with_defaults(MODEL_SETTINGS[stored_model.get("type", "gru4rec")], stored_model)
         data = _with_defaults(DataSettings, config.get("data", {"events": ""})).model_dump(mode="json")
         gate = _with_defaults(GateSettings, config.get("gate", {})).model_dump(mode="json")
+        inputs = {"has_vectors": data["vectors"] is not None, "has_items": data["items"] is not None}
+        inputs |= {name: data[name] for name in _CATALOGUE_SETTINGS}
         return cls(
             task=(stored_model.get("type"), model.usual_protocol, data["protocol"]),
-            model=model.model_dump(mode="json") | {"has_vectors": data["vectors"] is not None},
-            reading={name: data[name] for name in data.keys() - _PATHS_AND_ENGINE - _SLICE_SETTINGS},
+            model=model.model_dump(mode="json") | inputs,
+            reading={
+                name: data[name] for name in data.keys() - _PATHS_AND_ENGINE - _SLICE_SETTINGS - _CATALOGUE_SETTINGS
+            },
             slicing={name: data[name] for name in _SLICE_SETTINGS},
             verdict={name: gate[name] for name in _VERDICT_SETTINGS},
+            goal=gate["goal"],
         )
 
 
@@ -111,6 +120,11 @@ class Record:
 
     def is_of_the_task(self, config: Config) -> bool:
         return self.settings.task == bearing_of(config).task
+
+
+def catalogue_facts(manifest: dict[str, Any]) -> CatalogueFacts | None:
+    """Of a version that has a shop's catalogue."""
+    return CatalogueFacts(**manifest["catalogue"]) if "catalogue" in manifest else None
 
 
 def bearing_of(config: Config) -> Bearing:

@@ -16,7 +16,7 @@ from tfseq.data.reading.load import load_log
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 
-NO_INTAKE = "this model learns new items only by training. Give --block, --unblock or --block-list."
+NO_INTAKE = "without data.items this model learns new items only by training. Give --block, --unblock or --block-list."
 
 
 class TaskLog(ABC, Generic[Part]):
@@ -68,6 +68,10 @@ class Task(ABC, Generic[Part]):
 
     def required_ids(self) -> pa.Array | None:
         """The ids of the config's catalogue, if events of other items do not count."""
+        return None
+
+    def shop_catalogue(self) -> Catalogue | None:
+        """The config's `data.items`, which a model gets through its vocabulary."""
         return None
 
     @abstractmethod
