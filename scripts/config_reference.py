@@ -7,7 +7,7 @@ import json
 import typing
 
 from tfseq.config import Config, DataSettings, GateSettings, UpkeepSettings
-from tfseq.data.settings import ArticleColumns, Columns
+from tfseq.data.settings import ArticleColumns, Columns, ItemColumns
 from tfseq.recipes import MODEL_SETTINGS
 from tfseq.support.settings import Settings
 
@@ -43,7 +43,7 @@ def section(title: str, settings: type[Settings], defaults: dict[str, dict]) -> 
         for kind in (field.annotation, *typing.get_args(field.annotation)):
             if typing.get_origin(kind) is typing.Literal:
                 meaning += f" One of {', '.join(f'`{choice}`' for choice in typing.get_args(kind))}."
-        values = [column.get(name, field.default) for column in defaults.values()]
+        values = [column.get(name, field.get_default(call_default_factory=True)) for column in defaults.values()]
         cells = ["required" if field.is_required() else json.dumps(value).strip('"') for value in values]
         lines.append(f"| `{name}` | {' | '.join(cells)} | {meaning} |")
     return "\n".join(lines)
@@ -51,7 +51,8 @@ def section(title: str, settings: type[Settings], defaults: dict[str, dict]) -> 
 
 if __name__ == "__main__":
     plain = {"Top level": Config, "data": DataSettings, "data.columns": Columns}
-    plain |= {"data.article_columns": ArticleColumns, "gate": GateSettings, "upkeep": UpkeepSettings}
+    plain |= {"data.item_columns": ItemColumns, "data.article_columns": ArticleColumns}
+    plain |= {"gate": GateSettings, "upkeep": UpkeepSettings}
     sections = [section(title, settings, {"Default": {}}) for title, settings in plain.items()]
     for kind, settings in MODEL_SETTINGS.items():
         recipes = {f"In `{name}`": {"recipe": name, **values} for name, values in sorted(settings.recipes.items())}

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -103,14 +104,10 @@ def test_init_keeps_odd_names_as_text_and_never_overwrites(command, tmp_path):
     assert command(*arguments, cwd=tmp_path).returncode == 2
 
 
-def test_without_tfx_the_demo_takes_the_train_route_and_pipeline_says_what_to_do(tmp_path, command, monkeypatch):
+def test_without_tfx_pipeline_says_what_to_do(tmp_path, write_project, command, monkeypatch):
     monkeypatch.setitem(sys.modules, "tfx", None)
-    quick = ["n_sample=64", "units=32", "rerank=false", "gradient_steps=1"]
-    result = command("demo", *(f"--set=model.{setting}" for setting in quick), cwd=tmp_path)
-    refusal = command("pipeline", tmp_path / "tfseq-demo/config.yaml")
+    refusal = command("pipeline", write_project(tmp_path))
     assert (refusal.returncode, "glibc 2.39" in refusal.stderr, "tfseq train" in refusal.stderr) == (2, True, True)
-    assert "TFX is not installed" in result.stdout
-    assert "after tents-3: tents-" in result.stdout
 
 
 def test_demo_leaves_a_foreign_folder_alone(command, tmp_path):

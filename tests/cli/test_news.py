@@ -33,7 +33,7 @@ def test_the_demo_pushes_a_model_that_beats_trending(demo):
     sample = metrics["samples"][0]
     assert (sum(sample["attention"][-2:]), any(sample["attention"][:-2])) == (pytest.approx(1, abs=1e-3), False)
     assert sample["items"][0][1][:20] in (folder / "run/report.html").read_text()
-    assert "after no click: " in result.stdout
+    assert "after no click:" in result.stdout
 
 
 def test_evaluate_repeats_the_runs_figures(demo, command):

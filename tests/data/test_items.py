@@ -114,3 +114,8 @@ def test_sessions_know_their_users_and_strangers_stay_apart():
     assert found[0] == found[4]
     assert len(set(found)) == len(found) - 1
     assert read_log(frame.drop(columns="user")).all_sessions.users is None
+
+
+def test_a_log_that_serves_as_a_catalogue_gives_nothing_of_its_people():
+    columns = {"product_id": ["a"], "user_id": ["ann"], "user_session": [1], "event_type": ["cart"], "brand": ["Acme"]}
+    assert read_catalogue(pd.DataFrame(columns)).attributes.column_names == ["brand"]

@@ -53,18 +53,22 @@ def looked_at(folder):
 
 def test_a_browser_shows_every_part_keeps_users_text_as_text_and_loads_nothing(project, tmp_path):
     outcome = Outcome.model_validate_json((project.parent / "run/metrics.json").read_bytes())
-    outcome.samples.append(Sample(history=[(HOSTILE, HOSTILE)] * 2, items=[(HOSTILE, "")], attention=[0.25, 0.75]))
+    outcome.samples.append(
+        Sample(history=[(HOSTILE, HOSTILE)] * 2, items=[(HOSTILE, "")], attention=[0.25, 0.75], types=["view", HOSTILE])
+    )
+    part = outcome.validation.slices["repeats"]
+    outcome.validation.slices.update({f"goal: {HOSTILE}": part, "cold items": part})
     outcome.anomalies = [HOSTILE]
     outcome.write(Run(tmp_path))
     seen, asked = looked_at(tmp_path)
 
     assert asked == {"/looker.html", "/report.html"}
     assert (seen["title"], seen["foreign"], seen["overflow"], seen["bars"]) == ("tfseq: version 1", 0, 0, [0.25, 0.75])
-    assert seen["text"].count(HOSTILE) == 6
+    assert seen["text"].count(HOSTILE) == 8
     parts = ["Served", "Anomalies", "Validation", "Test", "Learning", "Data", "Sample", "Time"]
     assert [re.match(r"\w+", heading)[0] for heading in seen["headings"]] == parts
     shown = [f"{100 * figures['mrr']:.2f}" for figures in outcome.validation.figures.values()]
-    for text in (*shown, "after 1 click", "rarer items", "has not seen", outcome.samples[0].items[0][0]):
+    for text in (*shown, "after 1 click", "rarer items", "cold items", "has not seen", outcome.samples[0].items[0][0]):
         assert text in seen["text"]
     losses = [epoch["loss"] for epochs in outcome.training.values() for epoch in epochs]
     assert sorted(zip(seen["points"], losses, strict=True))[0][1] == max(losses)

@@ -112,6 +112,8 @@ class Split(NamedTuple, Generic[Part]):
                 numbers = np.array([type_number(name, vocabulary.type_names) for name in sessions.type_names], np.int32)
                 digest.update("\t".join(vocabulary.type_names).encode())
                 digest.update(numbers[sessions.types].data)
+            if sessions.baskets is not None:
+                digest.update(sessions.basket_starts().data)
             if sessions.visits is not None and sessions.times is not None:
                 digest.update(sessions.opens_visit().data)
                 digest.update(np.ascontiguousarray(sessions.times).data)

@@ -53,9 +53,8 @@ class Comparison:
 
     def __str__(self) -> str:
         lines = [f"{name}: {meaning}" for name, meaning in self.names.items()]
-        lines.append(
-            f"Model less other, in points, with a {_CONFIDENCE:.0%} interval from resampling {self.histories:,} histories:"
-        )
+        method = f"{_CONFIDENCE:.0%} interval from resampling {self.histories:,} sessions or users"
+        lines.append(f"Model less other, in points, with a {method}:")
         for key, lead in self.differences.items():
             verdict = "better" if lead.low > 0 else "worse" if lead.high < 0 else "within chance"
             interval = f"{100 * lead.low:+.2f} to {100 * lead.high:+.2f}"

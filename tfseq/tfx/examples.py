@@ -23,7 +23,7 @@ IS_TRAIN = "is_train"
 TIMES = "times"  # of each item, in microseconds; absent for news that has no time across readers
 TYPES = "types"  # of each item, by name; absent if the log has none
 VISITS = "visits"  # of each item, counted within its user's history; absent unless the records are such histories
-HAS_BASKETS = "has_baskets"
+BASKETS = "baskets"  # of each item, equal for the lines of one; absent if the log has none
 OUTCOMES = ("recall", "mrr", "ndcg", "lift")
 PLAN = pydantic.TypeAdapter(Plan)
 
@@ -47,14 +47,13 @@ def _serialize(sessions: Sessions, is_train: bool, first_place: int) -> Iterator
     example = tf.train.Example()
     features = example.features.feature
     features[IS_TRAIN].int64_list.value.append(int(is_train))
-    features[HAS_BASKETS].int64_list.value.append(int(sessions.has_baskets))
     items = features[ITEMS].bytes_list.value
     predictions = features[PREDICTIONS].int64_list.value
     place = features[PLACE].int64_list.value
     lists = sessions.to_lists().cast(pa.large_list(pa.binary())).to_pylist()
     columns = [
         (features[name].int64_list.value, _lists_of(sessions, pa.array(values)))
-        for name, values in sessions.columns([TIMES, VISITS]).items()
+        for name, values in sessions.columns([TIMES, VISITS, BASKETS]).items()
     ]
     if sessions.types is not None:
         types = pa.array(sessions.type_names, pa.binary()).take(sessions.types)
@@ -85,18 +84,17 @@ def read_sessions(patterns: Sequence[str], ids: pa.Array | None = None) -> Sessi
         sessions = replace(sessions, times=values[TIMES])
     if len(values[VISITS]):
         sessions = replace(sessions, visits=values[VISITS].astype(np.int32))
+    if len(values[BASKETS]):
+        sessions = replace(sessions, baskets=values[BASKETS].astype(np.int32))
     if len(values[TYPES]):
         types = pa.array(values[TYPES], pa.string()).dictionary_encode()
         sessions = replace(sessions, types=types.indices.to_numpy(), type_names=tuple(types.dictionary.to_pylist()))
-    sessions = replace(sessions, has_baskets=bool(values[HAS_BASKETS].any()))
     return sessions.take(np.argsort(values[PLACE]))
 
 
 def _read_features(patterns: Sequence[str], item_type: tf.DType) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """How many items each record has, and each feature's values of all records, end to end."""
-    types = {ITEMS: item_type, TYPES: tf.string} | dict.fromkeys(
-        (PREDICTIONS, PLACE, TIMES, VISITS, HAS_BASKETS), tf.int64
-    )
+    types = {ITEMS: item_type, TYPES: tf.string} | dict.fromkeys((PREDICTIONS, PLACE, TIMES, VISITS, BASKETS), tf.int64)
     features = {name: tf.io.RaggedFeature(kind) for name, kind in types.items()}
     records = tf.data.TFRecordDataset(tf.io.gfile.glob(list(patterns)), "GZIP").batch(_RECORDS_PER_BATCH)
     parts = [tf.io.parse_example(batch, features) for batch in records]

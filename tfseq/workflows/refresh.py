@@ -25,11 +25,11 @@ from tfseq.export.versions import (
 )
 from tfseq.models.base import Model
 from tfseq.support.atomic import copy_folder
-from tfseq.workflows.steps.review import catalogue_objections
 from tfseq.workflows.store import privacy
 from tfseq.workflows.store.layout import Candidate, Run
 from tfseq.workflows.store.lineage import Lineage
 from tfseq.workflows.store.models import add_version, load_kept
+from tfseq.workflows.store.record import catalogue_facts
 from tfseq.workflows.tasks import news_intake, shop_intake, task_of
 from tfseq.workflows.tasks.shop_intake import NewItems
 
@@ -50,12 +50,13 @@ class Blocking:
 def refresh(config: Config, newest: Newest | NewItems | None, change: Blocking) -> tuple[int, dict[str, int]]:
     """From the live version. Returns the new version's number, and counts of what went in."""
     run = Run(config.output)
-    counts = {}
+    counts: dict[str, int] = {}
     with _new_candidate(run) as candidate:
         live = find_model(run.folder)
         model = None
         if isinstance(newest, NewItems):
             model, counts = shop_intake.take_in(load_kept(config, live.name), newest, config)
+            _check_catalogue(model, live, config)
         elif newest is not None:
             model = load_kept(config, live.name)
             counts = task_of(config).take_in(model, newest)
@@ -69,7 +70,6 @@ def refresh(config: Config, newest: Newest | NewItems | None, change: Blocking) 
         objections = servability.objections(candidate.final)
         if not config.gate.accept_events:
             objections += gate.shrink_objections(offered_count(candidate.final), offered_count(live))
-            objections += catalogue_objections(candidate.final, live)
         _raise_if_any(objections)
 
         if blocked != before:
@@ -115,6 +115,12 @@ def roll_back(config: Config, wanted: int | None) -> tuple[int, int]:
             objections += gate.shrink_objections(clicked_count(candidate.final), clicked_count(live))
         _raise_if_any(objections)
         return _add_copy(candidate, config, earlier), lineage.origin(int(earlier.name))
+
+
+def _check_catalogue(model: Model, live: Path, config: Config) -> None:
+    catalogue = shop_intake.catalogue_in(model)
+    if catalogue is not None and not config.gate.accept_events:
+        _raise_if_any(gate.catalogue_objections(catalogue.facts(), catalogue_facts(read_manifest(live))))
 
 
 def _refuse_if_misread(listed: set[str], blocked: set[str], model: Path) -> None:

@@ -63,9 +63,5 @@ def _shrink_objections(candidate: Candidate, config: Config, plan: Plan) -> list
     live = find_model(config.output)
     # Both are under the same block list, so it does not count. Nor do a catalogue's rows, which could hide a loss.
     objections = gate.shrink_objections(clicked_count(candidate.final), clicked_count(live))
-    return objections + catalogue_objections(candidate.final, live)
-
-
-def catalogue_objections(new: Path, live: Path) -> list[str]:
-    """Of two exports."""
-    return gate.catalogue_objections(catalogue_facts(read_manifest(new)), catalogue_facts(read_manifest(live)))
+    facts = catalogue_facts(read_manifest(candidate.final))
+    return objections + gate.catalogue_objections(facts, catalogue_facts(read_manifest(live)))

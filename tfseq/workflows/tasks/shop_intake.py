@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+import pyarrow as pa
 
 from tfseq.config import Config
 from tfseq.data.catalogue import Catalogue
@@ -77,7 +78,7 @@ def take_in(model: Any, new: NewItems, config: Config) -> tuple[Any, dict[str, i
     return model.with_catalogue(catalogue), {name: count for name, count in counts.items() if count}
 
 
-def check_shares_an_id(catalogue: Catalogue, clicked_ids: Any, config: Config) -> None:
+def check_shares_an_id(catalogue: Catalogue, clicked_ids: pa.Array, config: Config) -> None:
     if (indices_in(catalogue.ids, clicked_ids) == UNKNOWN).all():
         raise InputError(
             f"{config.data.items}: it shares no id with the log: it has ids such as {catalogue.ids[0].as_py()[:60]!r}, "
