@@ -39,6 +39,11 @@ def test_a_column_is_read_as_numbers_or_labels(texts, values):
     assert [value or None for value in found] == [value or None for value in values]
 
 
+def test_a_price_has_three_decimals_only_if_other_prices_say_so():
+    found = catalogue_of(price=["1.299", "899"], old_price=["1.299", "8.5"]).attributes
+    assert found.to_pydict() == {"price": [1299, 899], "old_price": [1.299, 8.5]}
+
+
 def test_a_shops_file_as_people_save_it(tmp_path):
     (tmp_path / "a.csv").write_text(
         "\ufeffProduct ID;Name;Description;Category;brand_id;Price;created_at\r\n"

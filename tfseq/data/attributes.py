@@ -46,19 +46,19 @@ def attribute_of(name: str, texts: pa.Array, is_category: bool) -> pa.Array:
     if is_category or _NAME_OF_IDS.search(name) or pc.any(pc.match_substring_regex(texts, _HAS_LEADING_ZERO)).as_py():
         return labels_of(texts)
     given = texts.drop_null()
-    sample = numbers_of(given[:: 1 + len(given) // _SAMPLED_VALUES])
+    sample = numbers_of(name, given[:: 1 + len(given) // _SAMPLED_VALUES])
     least_share = _LEAST_SHARE_OF_PRICES if _NAME_OF_PRICES.search(name) else _LEAST_SHARE_OF_NUMBERS
     is_of_numbers = len(sample) > 0 and len(sample.drop_null()) >= least_share * len(sample)
-    return numbers_of(texts) if is_of_numbers else labels_of(texts)
+    return numbers_of(name, texts) if is_of_numbers else labels_of(texts)
 
 
-def as_type(values: pa.Array, kind: pa.DataType) -> pa.Array:
+def as_type(name: str, values: pa.Array, kind: pa.DataType) -> pa.Array:
     """An attribute as `NUMBERS` or `LABELS`. A few changed rows may look like another kind than their column is."""
     if values.type == kind:
         return values
     if kind == LABELS:
         return labels_of(values.cast(pa.string()))
-    return numbers_of(whole_values(values))
+    return numbers_of(name, whole_values(values))
 
 
 def whole_values(labels: pa.Array) -> pa.Array:
@@ -71,16 +71,19 @@ def count_empty(values: pa.Array) -> int:
     return values.null_count if values.type == NUMBERS else whole_values(values).null_count
 
 
-def numbers_of(texts: pa.Array) -> pa.Array:
+def numbers_of(name: str, texts: pa.Array) -> pa.Array:
     """Null where a text is no number. Where `1,299` could be either, the other values decide on the decimal mark."""
     encoded = texts.dictionary_encode()
     distinct = encoded.dictionary.to_pylist()
-    with_point = [_number(text, ".") for text in distinct]
-    with_comma = [_number(text, ",") for text in distinct]
-    usual, other = with_point, with_comma
-    if with_comma.count(None) < with_point.count(None):
-        usual, other = with_comma, with_point
-    numbers = pc.coalesce(pa.array(usual, NUMBERS), pa.array(other, NUMBERS))
+    with_point = pa.array([_number(text, ".") for text in distinct], NUMBERS)
+    with_comma = pa.array([_number(text, ",") for text in distinct], NUMBERS)
+    if with_comma.null_count < with_point.null_count:
+        numbers = pc.coalesce(with_comma, with_point)
+    elif with_comma.null_count == with_point.null_count and _NAME_OF_PRICES.search(name):
+        # A price has no three decimals, so either mark divides thousands.
+        numbers = pc.max_element_wise(with_point, with_comma)
+    else:
+        numbers = pc.coalesce(with_point, with_comma)
     return numbers.take(encoded.indices)
 
 

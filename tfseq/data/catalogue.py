@@ -143,7 +143,7 @@ class Catalogue:
         """With numbers and labels in the attributes in which `other` has them."""
         kinds = {column.name: column.type for column in (*self.attributes.schema, *other.attributes.schema)}
         names = self.attributes.column_names
-        typed = {name: as_type(self.attributes[name].combine_chunks(), kinds[name]) for name in names}
+        typed = {name: as_type(name, self.attributes[name].combine_chunks(), kinds[name]) for name in names}
         return replace(self, attributes=pa.table(typed))
 
     def dated(self, published: np.ndarray) -> Self:

@@ -1,7 +1,6 @@
 """Judges a trained candidate on the validation slice."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from tfseq.config import Config
 from tfseq.data.log import HasSessions
