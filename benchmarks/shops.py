@@ -22,7 +22,7 @@ import tfseq
 from benchmarks.sets import read_set
 from tfseq.data.catalogue import Catalogue
 from tfseq.data.indices import indices_in
-from tfseq.data.sessions import Sessions
+from tfseq.data.sessions import Sessions, equals_before
 from tfseq.evaluation.asking import Question, ask, ids_of
 from tfseq.evaluation.next_click import judged_targets
 from tfseq.support.progress import Progress
@@ -31,6 +31,8 @@ from tfseq.training.metrics import MISSED, gains
 PURCHASE = "transaction"
 CART = "addtocart"
 COLD_SHARE = 0.1
+# The best of 1, 0.7, 0.4 and 0 on validation.
+TF_IDF_DECAY = 0.7
 FIRST_CLICKS = 3
 CASES_PER_CALL = 500
 MOST_LISTED = 64
@@ -147,7 +149,7 @@ def ranks_of_last(served: tfseq.Recommender, cases: list[list[str]], **filters: 
 
 
 def tf_idf_ranks(trial: Trial, cases: list[list[str]], cold_ids: list[str]) -> np.ndarray:
-    """By the cosine of title, category and brand to the sum of the history's."""
+    """By the cosine of title, category and brand to those of the history, whose newer items weigh more."""
     items = trial.events("shops/amazon_beauty/items.tsv.gz")
     texts = pc.binary_join_element_wise(items["title"], items["category"], items["brand"], " ").to_pylist()
     vectors = TfidfVectorizer().fit_transform(texts)
@@ -155,7 +157,8 @@ def tf_idf_ranks(trial: Trial, cases: list[list[str]], cold_ids: list[str]) -> n
     cold_vectors = vectors[[rows[item] for item in cold_ids]]
     ranks = []
     for *history, target in cases:
-        scores = cold_vectors @ np.asarray(vectors[[rows[item] for item in history]].sum(axis=0))[0]
+        weights = TF_IDF_DECAY ** np.arange(len(history))[::-1]
+        scores = cold_vectors @ (weights @ vectors[[rows[item] for item in history]])
         scores[np.isin(cold_ids, history)] = -1
         ranks.append(np.count_nonzero(scores >= scores[cold_ids.index(target)]))
     return np.array(ranks)
@@ -172,13 +175,13 @@ def buyers(trial: Trial) -> None:
         [test.items[own] not in test.items[start:end] for own, start, end in zip(purchases, starts, ends, strict=True)]
     )
 
-    def report_both(title: str, ranks: np.ndarray) -> None:
-        report(f"buyers, {title}", ranks)
-        report("  of items new to the user", ranks[is_new])
-
-    report_both("the rule", np.array([rule_rank(test, *case) for case in zip(starts, ends, purchases, strict=True)]))
+    report("buyers, the rule", np.array([rule_rank(test, *case) for case in zip(starts, ends, purchases, strict=True)]))
+    # A basket's lines share one list, so only one of them can come first.
+    best_possible = 1 + equals_before(np.where(is_new, -1, ends))
+    report("the best order of the items seen", np.where(is_new, MISSED, best_possible))
     sold = np.bincount(train.items[train.types == train.type_names.index(PURCHASE)], minlength=len(train.ids))
-    report_both("best sellers", np.array([np.count_nonzero(sold >= sold[item]) for item in test.items[purchases]]))
+    by_sales = np.array([np.count_nonzero(sold >= sold[item]) for item in test.items[purchases[is_new]]])
+    report("best sellers, for items new to the user", by_sales)
     # The set has no catalogue. A list of its ids stands in, so that items which arrive after training are known.
     id_list = tfseq.read_catalogue(pa.table({"item_id": pc.unique(events["item_id"])}))
     variants = {"with a list of ids": (id_list, {})}
@@ -186,7 +189,10 @@ def buyers(trial: Trial) -> None:
         variants |= {"without types": (id_list, {"use_types": False}), "without the list": (None, {})}
     for title, (catalogue, changes) in variants.items():
         served = trial.served(trial.model(train, catalogue, **changes))
-        report_both(title, ranks_of(served, test, purchases, goal=PURCHASE))
+        report(f"buyers, {title}", ranks_of(served, test, purchases, goal=PURCHASE))
+        report(
+            "  items new to the user", ranks_of(served, test, purchases[is_new], goal=PURCHASE, excludes_history=True)
+        )
 
 
 def rule_rank(sessions: Sessions, start: int, end: int, target: int) -> int:

@@ -16,6 +16,8 @@ def content_columns(shape: ContentShape) -> list[str]:
     columns = [f"same_label_{slot}_{pool}" for slot in range(shape.slots) for pool in _POOLS]
     if shape.vector_width:
         columns += [f"content_likeness_{pool}" for pool in (*_POOLS, "most")]
+    if shape.piece_count:
+        columns += [f"shared_words_{pool}" for pool in _POOLS]
     columns += [f"number_{place}_{name}" for name in ("above", "apart") for place in range(shape.numbers)]
     columns += [f"label_{slot}_{name}" for name in ("clicks", "items") for slot in range(shape.slots)]
     return [*columns, *(f"number_{place}" for place in range(shape.numbers)), "is_cold"]
@@ -33,8 +35,11 @@ class ContentFeatures(tf.Module):
         self.labels = fixed(content.labels) if content.labels.size else None
         self.vectors = fixed(tf.cast(content.vectors, tf.bfloat16)) if content.vectors.size else None
         self.numbers = fixed(content.numbers) if content.numbers.size else None
+        self.pieces = fixed(content.pieces) if content.pieces.size else None
+        self.piece_weights = fixed(content.piece_weights) if content.pieces.size else None
+        self._piece_count = int(content.pieces.max(initial=0)) + 1
         of_labels = [
-            np.log1p(np.bincount(labels, weights)[labels]) * (labels != NO_LABEL)
+            np.where(labels == NO_LABEL, 0, np.log1p(np.bincount(labels, weights)[labels]))
             for weights in (clicks, None)
             for labels in content.labels.T
         ]
@@ -49,6 +54,8 @@ class ContentFeatures(tf.Module):
             parts.append(self._same_labels(clicked, pools, items))
         if self.vectors is not None:
             parts.append(self._likeness(clicked, places, pools, items))
+        if self.pieces is not None:
+            parts.append(self._shared_words(clicked, pools, items))
         if self.numbers is not None:
             above = tf.gather(self.numbers, items) - pools[:, -1:] @ tf.gather(self.numbers, clicked)
             parts += [above, tf.abs(above)]
@@ -72,3 +79,15 @@ class ContentFeatures(tf.Module):
         theirs = tf.cast(tf.gather(self.vectors, clicked), tf.float32)
         cosines = tf.matmul(own, theirs, transpose_b=True) * places.is_click[:, None]  # [rows, candidates, WINDOW]
         return tf.concat([tf.matmul(cosines, pools, transpose_b=True), tf.reduce_max(cosines, 2, keepdims=True)], 2)
+
+    def _shared_words(self, clicked: tf.Tensor, pools: tf.Tensor, items: tf.Tensor) -> tf.Tensor:
+        """The TF-IDF cosine with each pool. The content's vectors blur the rare words that name a product line."""
+        row_count = tf.shape(items)[0]
+        row_starts = self._piece_count * tf.range(row_count)[:, None, None]
+        # [rows, WINDOW, pieces, pools]
+        weights = tf.gather(self.piece_weights, clicked)[..., None] * tf.transpose(pools, [0, 2, 1])[:, :, None]
+        keys = row_starts + tf.gather(self.pieces, clicked)
+        pooled = tf.math.unsorted_segment_sum(weights, keys, row_count * self._piece_count)
+        found = tf.gather(pooled, row_starts + tf.gather(self.pieces, items))  # [rows, candidates, pieces, pools]
+        cosines = tf.reduce_sum(found * tf.gather(self.piece_weights, items)[..., None], axis=2)
+        return tf.sqrt(cosines)

@@ -14,7 +14,7 @@ _FADING_SECONDS = (60.0, 900.0, 86_400.0, 30 * 86_400.0)
 # The logarithms of pauses run to about 16.
 _LOG_PAUSE_SCALE = 0.25
 
-_OF_A_TYPE = ("clicks", "recent", "newest", "nearest")
+_OF_A_TYPE = ("clicks", "recent", "newest", "nearest", "since")
 PAUSE_MARKS = ("in_visit", "in_basket", *(f"fading_{seconds:.0f}" for seconds in _FADING_SECONDS))
 PAUSE_FACTS = 4
 
@@ -32,7 +32,9 @@ def type_marks(session: Session, places: Places, type_count: int) -> tf.Tensor:
         places.is_newest,
         places.is_newest / (AGES + 1),
     ]
-    return tf.concat([is_type * weight[..., None] for weight in weights], axis=2)
+    is_since_the_last = tf.cast(tf.cumsum(is_type, axis=1, reverse=True) == 0, tf.float32)
+    since = is_since_the_last * places.is_newest[..., None]
+    return tf.concat([*(is_type * weight[..., None] for weight in weights), since], axis=2)
 
 
 def type_fact_count(type_count: int) -> int:

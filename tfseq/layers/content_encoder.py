@@ -6,22 +6,24 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseq.features.content import NO_LABEL, TELLING_PIECES, ItemContent
 from tfseq.layers.item_encoders import CosineItemEncoder
 from tfseq.ops import precision
 from tfseq.ops.devices import INDEX_TYPE
 from tfseq.ops.noise import is_kept
 
-# The name of the weight with a row for each label.
-LABEL_TABLE = "label_table"
+# In the name of each weight that has a row for each label or subword, and not for each item.
+CONTENT_TABLE = "content_table"
 # In training this share of the items goes without its id's vector, so that content alone comes to place an item.
 _ID_DROPOUT = 0.15
+_LABEL_GAIN = 2.0
 _COMMON_SPREAD = 0.03
 _KERNEL_SPREAD = 0.05
 
 
 @keras.saving.register_keras_serializable("tfseq")
 class ContentItemEncoder(CosineItemEncoder):
-    """An item's vector is its id's, plus one for each of its labels, plus a projection of its content's vector.
+    """An item's vector is the sum of its id's, its labels', its rarest subwords', and a projection of its content's.
 
     An id's vector starts at zero, and only clicks move it. So content alone places an item that has none.
 
@@ -29,6 +31,7 @@ class ContentItemEncoder(CosineItemEncoder):
         slots: how many labels an item has.
         label_count: how many labels there are. Label 0 stands for none.
         vector_width: of an item's content vector.
+        piece_count: how many subwords there are; 0 without text.
     """
 
     def __init__(
@@ -38,6 +41,7 @@ class ContentItemEncoder(CosineItemEncoder):
         slots: int,
         label_count: int,
         vector_width: int,
+        piece_count: int,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
@@ -45,24 +49,37 @@ class ContentItemEncoder(CosineItemEncoder):
         self.slots = slots
         self.label_count = label_count
         self.vector_width = vector_width
+        self.piece_count = piece_count
         self.seed_generator = keras.random.SeedGenerator(seed)
         self.table.assign(tf.zeros(self.table.shape))
         # It keeps an item with neither clicks nor content from having no direction at all.
         self.common = self._add_normal("common", (1, width), _COMMON_SPREAD)
-        self.label_table = self.add_weight((label_count, width), "zeros", name=LABEL_TABLE) if slots else None
+        self.label_table = self._add_table("labels", label_count) if slots else None
+        self.piece_table = self._add_table("pieces", piece_count) if piece_count else None
         self.kernel = self._add_normal("kernel", (vector_width, width), _KERNEL_SPREAD) if vector_width else None
-        self.labels = self.add_weight((item_count, slots), "zeros", INDEX_TYPE, trainable=False, name="labels")
-        self.vectors = self.add_weight((item_count, vector_width), "zeros", trainable=False, name="vectors")
+        pieces_each = TELLING_PIECES if piece_count else 0
+        self.labels = self._add_description(slots, INDEX_TYPE)
+        self.vectors = self._add_description(vector_width, "float32")
+        self.pieces = self._add_description(pieces_each, INDEX_TYPE)
+        self.piece_weights = self._add_description(pieces_each, "float32")
+
+    def _add_table(self, name: str, rows: int) -> keras.Variable:
+        return self.add_weight((rows, self.width), "zeros", name=f"{CONTENT_TABLE}_of_{name}")
+
+    def _add_description(self, columns: int, dtype: str) -> keras.Variable:
+        return self.add_weight((self.item_count, columns), "zeros", dtype, trainable=False)
 
     def _add_normal(self, name: str, shape: tuple[int, int], spread: float) -> keras.Variable:
         weight = self.add_weight(shape, "zeros", name=name)
         weight.assign(keras.random.normal(shape, stddev=spread, seed=self.seed_generator))
         return weight
 
-    def describe(self, labels: np.ndarray, vectors: np.ndarray) -> None:
-        """Sets each item's `labels` [items, slots] and content `vectors` [items, vector width]."""
-        self.labels.assign(labels.astype(INDEX_TYPE))
-        self.vectors.assign(vectors)
+    def describe(self, content: ItemContent) -> None:
+        """Sets what each item is made of."""
+        self.labels.assign(content.labels.astype(INDEX_TYPE))
+        self.vectors.assign(content.vectors)
+        self.pieces.assign(content.pieces.astype(INDEX_TYPE))
+        self.piece_weights.assign(content.piece_weights)
 
     def is_cold(self) -> np.ndarray:
         """[items] whether no click has trained it yet."""
@@ -75,12 +92,25 @@ class ContentItemEncoder(CosineItemEncoder):
         total = own + self.common
         if self.label_table is not None:
             labels = tf.cast(tf.gather(self.labels.value, items), tf.int32)  # [items, slots]
-            label_vectors = tf.where(labels[..., None] > 0, tf.gather(self.label_table.value, labels), 0.0)
-            total += tf.reduce_sum(label_vectors, axis=1) / self.slots**0.5
+            weights = tf.where(labels == NO_LABEL, 0.0, _LABEL_GAIN / self.slots**0.5)
+            total += _weighted_sums(self.label_table, labels, weights)
+        if self.piece_table is not None:
+            pieces = tf.cast(tf.gather(self.pieces.value, items), tf.int32)
+            total += _weighted_sums(self.piece_table, pieces, tf.gather(self.piece_weights.value, items))
         if self.kernel is not None:
             total += precision.matmul(tf.gather(self.vectors.value, items), self.kernel)
         return tf.math.l2_normalize(total, axis=1)
 
     def get_config(self) -> dict[str, Any]:
-        own = {"slots": self.slots, "label_count": self.label_count, "vector_width": self.vector_width}
+        own = {
+            "slots": self.slots,
+            "label_count": self.label_count,
+            "vector_width": self.vector_width,
+            "piece_count": self.piece_count,
+        }
         return super().get_config() | own
+
+
+def _weighted_sums(table: keras.Variable, rows: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """[items, width], of each item's `rows` and `weights`, both [items, any]."""
+    return tf.reduce_sum(tf.gather(table.value, rows) * weights[..., None], axis=1)

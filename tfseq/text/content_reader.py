@@ -14,8 +14,9 @@ import scipy.sparse as sparse
 
 from tfseq.data.catalogue import Catalogue
 from tfseq.data.indices import UNKNOWN, indices_in
+from tfseq.data.sessions import equals_before
 from tfseq.errors import InputError
-from tfseq.features.content import ContentShape, ItemContent
+from tfseq.features.content import TELLING_PIECES, ContentShape, ItemContent
 from tfseq.text.subwords import Subwords
 
 _TEXT_WIDTH = 128
@@ -43,6 +44,7 @@ class ContentReader:
     labels: list[str]  # from number 1 on, each with its column's name
     subwords: Subwords | None
     piece_vectors: np.ndarray  # [subwords, text width]
+    rarities: np.ndarray  # [subwords] their inverse document frequency
     vector_mean: np.ndarray  # [size of the user's vectors]
     vector_basis: np.ndarray  # [that size, their width here]
 
@@ -63,9 +65,7 @@ class ContentReader:
         numbers = [name for name in columns if pa.types.is_floating(attributes[name].type)]
         edges = {name: _bucket_edges(attributes[name]) for name in numbers}
         sample = catalogue.take(np.arange(0, len(catalogue), 1 + len(catalogue) // _MOST_SAMPLED_ITEMS))
-        subwords = Subwords.learn(sample.texts) if sample.has_text() else None
-        piece_vectors = subwords.latent_vectors(sample.texts, _TEXT_WIDTH) if subwords else np.zeros((0, 0))
-        reader = cls([], edges, [], subwords, piece_vectors.astype(np.float32), *_principal_axes(sample.vectors))
+        reader = cls([], edges, [], *_text_model(sample), *_principal_axes(sample.vectors))
         return replace(reader, slots=reader._useful_slots(catalogue, columns)).with_labels_of(catalogue)
 
     def _useful_slots(self, catalogue: Catalogue, columns: Sequence[str]) -> list[tuple[str, int]]:
@@ -93,7 +93,8 @@ class ContentReader:
     @property
     def shape(self) -> ContentShape:
         vector_width = self.piece_vectors.shape[1] + self.vector_basis.shape[1]
-        return ContentShape(len(self.slots), 1 + len(self.labels), vector_width, len(self._number_columns()))
+        numbers = len(self._number_columns())
+        return ContentShape(len(self.slots), 1 + len(self.labels), vector_width, numbers, len(self.rarities))
 
     def _number_columns(self) -> list[str]:
         return [name for name, _ in self.slots if name in self.edges][:_MOST_NUMBERS]
@@ -109,11 +110,13 @@ class ContentReader:
             edges = self.edges[name]
             standings = np.interp(_numbers_in(catalogue, name), edges, np.linspace(-1, 1, len(edges)))
             numbers[:, place] = np.nan_to_num(standings)
-        vectors = np.hstack([self._text_vectors(catalogue), self._own_vectors(catalogue)], dtype=np.float32)
+        piece_counts = _piece_counts(self.subwords, catalogue.texts)
+        vectors = np.hstack([_unit(piece_counts @ self.piece_vectors), self._own_vectors(catalogue)], dtype=np.float32)
+        content = ItemContent(labels, vectors, numbers, *self._telling_pieces(piece_counts))
 
         rows = indices_in(catalogue.ids, ids)
         has_row = (rows != UNKNOWN)[:, None]
-        return ItemContent(*(np.where(has_row, part[rows], 0) for part in (labels, vectors, numbers)))
+        return ItemContent(*(np.where(has_row, part[rows], 0) for part in content))
 
     def _labels_in(self, catalogue: Catalogue, name: str, place: int) -> pa.Array:
         """[rows] the label at this place of a column, with the column's name before it; null where there is none."""
@@ -129,14 +132,19 @@ class ContentReader:
             values = pa.nulls(len(catalogue), pa.string())
         return pc.binary_join_element_wise(name, pc.utf8_lower(values), "=")
 
-    def _text_vectors(self, catalogue: Catalogue) -> np.ndarray:
-        if self.subwords is None:
-            return np.zeros((len(catalogue), 0))
-        tokens = self.subwords.tokens(catalogue.texts)
-        pieces = tokens.values.numpy()
-        shape = (len(catalogue), self.subwords.size)
-        counts = sparse.csr_array((np.ones(len(pieces), np.float32), pieces, tokens.row_splits.numpy()), shape)
-        return _unit(counts @ self.piece_vectors)
+    def _telling_pieces(self, piece_counts: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+        """Each text's rarest subwords and their weights, both [texts, any]."""
+        texts, pieces = piece_counts.nonzero()
+        rarest_first = np.argsort(-self.rarities[pieces], kind="stable")
+        places = equals_before(texts[rarest_first])
+        kept = rarest_first[places < TELLING_PIECES]
+        cells = (texts[kept], places[places < TELLING_PIECES])
+        shape = (piece_counts.shape[0], TELLING_PIECES if self.subwords else 0)
+        telling = np.zeros(shape, np.int32)
+        telling[cells] = pieces[kept]
+        weights = np.zeros(shape, np.float32)
+        weights[cells] = self.rarities[pieces[kept]]
+        return telling, _unit(weights)
 
     def _own_vectors(self, catalogue: Catalogue) -> np.ndarray:
         size, width = self.vector_basis.shape
@@ -151,7 +159,7 @@ class ContentReader:
         subwords = self.subwords.to_text() if self.subwords else None
         settings = {"slots": self.slots, "edges": self.edges, "labels": self.labels, "subwords": subwords}
         (folder / _SETTINGS_FILE).write_text(json.dumps(settings))
-        np.savez(folder / _ARRAYS_FILE, self.piece_vectors, self.vector_mean, self.vector_basis)
+        np.savez(folder / _ARRAYS_FILE, self.piece_vectors, self.rarities, self.vector_mean, self.vector_basis)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -160,6 +168,26 @@ class ContentReader:
         slots = [(name, place) for name, place in settings["slots"]]
         with np.load(folder / _ARRAYS_FILE, allow_pickle=False) as arrays:
             return cls(slots, settings["edges"], settings["labels"], subwords, *arrays.values())
+
+
+def _text_model(catalogue: Catalogue) -> tuple[Subwords | None, np.ndarray, np.ndarray]:
+    """The subwords of its texts, their latent vectors and their rarities."""
+    if not catalogue.has_text():
+        return None, np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
+    subwords = Subwords.learn(catalogue.texts)
+    texts_with_piece = _piece_counts(subwords, catalogue.texts).sign().sum(axis=0)
+    rarities = np.log((len(catalogue) + 2) / (texts_with_piece + 1))
+    piece_vectors = subwords.latent_vectors(catalogue.texts, _TEXT_WIDTH)
+    return subwords, piece_vectors.astype(np.float32), rarities.astype(np.float32)
+
+
+def _piece_counts(subwords: Subwords | None, texts: pa.Array) -> sparse.csr_array:
+    """[texts, subwords]."""
+    if subwords is None:
+        return sparse.csr_array((len(texts), 0), dtype=np.float32)
+    tokens = subwords.tokens(texts)
+    cells = (tokens.value_rowids().numpy(), tokens.values.numpy())
+    return sparse.csr_array((np.ones(len(cells[0]), np.float32), cells), (len(texts), subwords.size))
 
 
 def _numbers_in(catalogue: Catalogue, name: str) -> np.ndarray:

@@ -36,6 +36,8 @@ _BATCHES_TO_ADAPT = 8
 _CLICKS_PER_CALL = 4096
 # A rare type's targets are asked for up to so many more times, each with that type as the goal.
 _MOST_EXTRA_COPIES = 4
+# This share of a basket's lines is asked for with some of its other lines given, as a caller may send them.
+_SHARE_WITHIN_BASKETS = 0.3
 
 
 class _Questions(NamedTuple):
@@ -120,7 +122,8 @@ def _questions(sessions: Sessions, type_names: tuple[str, ...], random: np.rando
     has_types = random.random(len(targets)) >= event_inputs.SHARE_WITHOUT_TYPES
     has_times = random.random(len(targets)) >= event_inputs.SHARE_WITHOUT_TIMES
     starts = np.where(has_times, targets - sessions.positions[targets], sessions.visit_starts()[targets])
-    ends = sessions.basket_starts()[targets]
+    is_within_basket = random.random(len(targets)) < _SHARE_WITHIN_BASKETS
+    ends = np.where(is_within_basket, targets, sessions.basket_starts()[targets])
     # The events come four times over: as they are, without types, without times, and without both.
     no_types = np.full_like(events.types, NO_TYPE)
     no_pauses = np.full_like(events.pauses, NO_PAUSE)

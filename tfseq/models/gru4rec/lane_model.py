@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tfseq.data.vocabulary import UNKNOWN, Vocabulary
 from tfseq.errors import InputError
-from tfseq.layers.content_encoder import LABEL_TABLE
+from tfseq.layers.content_encoder import CONTENT_TABLE
 from tfseq.models.base import Model, without_autotune
 from tfseq.models.gru4rec.lanes import Lanes
 from tfseq.ops import devices
@@ -172,7 +172,7 @@ class LaneModel(Model):
         )
         for new, old in pairs:
             values = old.numpy()
-            if LABEL_TABLE in new.name:
+            if CONTENT_TABLE in new.name:
                 # New labels come after the old ones.
                 values = np.concatenate([values, new.numpy()[len(values) :]])
             elif is_table(new):

@@ -84,7 +84,8 @@ class SessionNetwork(LaneModel):
         item_count = len(self.vocabulary)
         width = self.settings.units[-1]
         if content is not None:
-            return ContentItemEncoder(item_count, width, content.slots, content.label_count, content.vector_width, seed)
+            sizes = (content.slots, content.label_count, content.vector_width, content.piece_count)
+            return ContentItemEncoder(item_count, width, *sizes, seed)
         kind = CosineItemEncoder if self.settings.scoring == "cosine" else DotItemEncoder
         return kind(item_count, width, seed)
 
@@ -155,7 +156,7 @@ class SessionNetwork(LaneModel):
         assert isinstance(self.item_space, ContentItemEncoder) and self.vocabulary.catalogue is not None
         self.content_reader = reader
         self._item_content = reader.read(self.vocabulary.catalogue, self.vocabulary.ids)
-        self.item_space.describe(self._item_content.labels, self._item_content.vectors)
+        self.item_space.describe(self._item_content)
 
     def item_content(self) -> ItemContent | None:
         """What it sees of the catalogue, if it learns from one."""
