@@ -37,7 +37,8 @@ def test_users_events_are_cut_at_pauses_over_the_gap(rows):
     log = read_log(table(rows, "user"))
     assert lists(log.all_sessions) == [items for _, _, items in sorted(expected)]
     assert log.names.to_pylist() == [user for _, user, _ in sorted(expected)]
-    assert log.summary.events == len(log.sessions.items) + sum(log.summary.dropped.values())
+    for read in (log, log.without_users()):
+        assert log.summary.events == len(read.histories.items) + sum(read.summary.dropped.values())
 
 
 @given(events, st.floats(0.05, 0.9))

@@ -149,9 +149,12 @@ def test_a_log_in_whole_days_is_one_sequence_a_customer(form):
 
 
 def test_half_a_days_gap_makes_each_day_a_session():
-    summary = read_log(clean().assign(time=DAYS), session_gap_minutes=720).summary
-    assert summary.sessions == 18
-    assert "alone in their session" in summary.notes[0]
+    assert read_log(clean().assign(time=DAYS), session_gap_minutes=720).summary.sessions == 18
+
+
+def test_a_log_of_lone_events_gets_a_note():
+    lone = pd.DataFrame({"session": range(6), "item": "a", "time": range(6)})
+    assert "alone in their session" in read_log(lone).summary.notes[0]
 
 
 def coarse():

@@ -23,7 +23,7 @@ data: {{events: "clicks*.csv", items: items.csv}}
 gate: {{goal: Purchase}}
 output: run
 """
-FIRST_NEW_DAY = pd.Timestamp("2025-03-22")
+FIRST_NEW_DAY = pd.Timestamp("2025-03-17")
 
 
 @pytest.fixture(scope="module")

@@ -166,7 +166,11 @@ class Log:
 
     def without_users(self) -> "Log":
         """So that each session is a history of its own."""
-        return replace(self, all_sessions=replace(self.all_sessions, users=None))
+        if self.all_sessions.users is None:
+            return self
+        lone_events = int((self.all_sessions.lengths == 1).sum())
+        dropped = self.summary.dropped | ({"single_click_session": lone_events} if lone_events else {})
+        return Log(replace(self.all_sessions, users=None), self.names, replace(self.summary, dropped=dropped))
 
     def histories_after(self, earlier: "Log") -> Sessions:
         """As `histories`, with each user's events of the `earlier` log as context, up to their first one here."""
