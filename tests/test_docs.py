@@ -21,12 +21,22 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys, start_server):
     Path("tfseq-news-demo").mkdir()
     for table, name in zip(news_site(readers=40, articles=60), ("reads", "articles"), strict=True):
         csv.write_csv(table, f"tfseq-news-demo/{name}.csv")
-    for page in ("README.md", "docs/models.md", "docs/news.md", "docs/serving.md", "docs/client.md"):
+    for page in ("README.md", *(f"docs/{name}.md" for name in ("models", "extending", "news", "serving", "client"))):
         program = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
         if "127.0.0.1:8500" in program:
             program = program.replace("127.0.0.1:8500", start_server(Path("runs/notebook").absolute()).grpc_address)
         exec(program, {})
     assert "['tents-" in capsys.readouterr().out
+
+
+def test_the_shops_example_runs(tmp_path, monkeypatch, capsys, full_shop):
+    monkeypatch.chdir(tmp_path)
+    Path("tfseq-demo").mkdir()
+    for table, name in zip(full_shop, ("clicks", "items"), strict=True):
+        csv.write_csv(table, f"tfseq-demo/{name}.csv")
+    [program] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/shop.md").read_text(), re.DOTALL)
+    exec(program, {})
+    assert " tent, " in capsys.readouterr().out.splitlines()[-1]
 
 
 @pytest.mark.parametrize("name", ["gru4rec", "rare"])
