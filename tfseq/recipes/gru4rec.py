@@ -1,5 +1,6 @@
 """GRU4Rec's settings, and the named recipes that fill them in."""
 
+import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -9,6 +10,18 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from tfseq.recipes import official_parameters
 from tfseq.recipes.base import ClassName, ModelSettings, Share, around
 
+
+def _read_as_json(value: Any) -> Any:
+    """A config keeps its values as text, for each setting's type to read. A user's arguments have no known type."""
+    if isinstance(value, list | tuple):
+        return [_read_as_json(each) for each in value]
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+Argument = Annotated[pydantic.JsonValue, pydantic.BeforeValidator(_read_as_json)]
 LossName = Literal["bpr", "top1", "top1-max", "bpr-max", "cross-entropy", "tfrs-retrieval"]
 
 # What each recipe changes. The defaults of GRU4RecSettings are the 2018 paper's for RSC15.
@@ -64,8 +77,8 @@ class GRU4RecSettings(ModelSettings):
     """Width of the GRU layer, or a list of widths for stacked layers."""
     encoder: ClassName | None = None
     """A `SequenceEncoder` of your own that reads sessions in place of the GRU, as `module.Class`."""
-    encoder_arguments: dict[str, pydantic.JsonValue] = Field(default_factory=dict)
-    """The arguments that this class is made with."""
+    encoder_arguments: dict[str, Argument] = Field(default_factory=dict)
+    """The arguments that this class is made with: numbers, `true`, `false`, text, or lists of them."""
     scoring: Literal["dot", "cosine"] = "dot"
     """State times item vector plus a bias, or a scaled cosine with a shortcut from the last click."""
     score_activation: Literal["none", "tanh"] = "none"
