@@ -35,8 +35,10 @@ def test_users_events_are_cut_at_pauses_over_the_gap(rows):
             expected[-1][2].append(item)
             previous = time
     log = read_log(table(rows, "user"))
-    assert lists(log.all_sessions) == [items for _, _, items in sorted(expected)]
-    assert log.names.to_pylist() == [user for _, user, _ in sorted(expected)]
+    starts = (log.times[log.all_sessions.offsets[:-1]] // 1_000_000).tolist()
+    # Sessions that start together lie in no order of their users' names.
+    assert starts == sorted(starts)
+    assert sorted(zip(starts, log.names.to_pylist(), lists(log.all_sessions), strict=True)) == sorted(expected)
     for read in (log, log.without_users()):
         assert log.summary.events == len(read.histories.items) + sum(read.summary.dropped.values())
 
