@@ -26,8 +26,12 @@ def test_a_string_gives_the_settings_that_a_config_spells_out():
 
 def test_inputs_layers_and_that_codes_own_defaults():
     separate = settings("layers=64/32, constrained_embedding=False, embedding=layersize")
-    assert (separate.units, separate.input, separate.embedding_size) == ((64, 32), "separate", 64)
-    assert (separate.batch_size, separate.logq, settings("constrained_embedding=0").input) == (64, 0, "one-hot")
+    assert separate.units == (64, 32)
+    assert separate.input == "separate"
+    assert separate.embedding_size == 64
+    assert separate.batch_size == 64
+    assert separate.logq == 0
+    assert settings("constrained_embedding=0").input == "one-hot"
 
 
 @pytest.mark.parametrize("parameters", ["layers=__import__('os').getpid()", "speed=9", "loss", "final_act=relu"])

@@ -43,7 +43,10 @@ def test_updates_equal_a_row_by_row_adagrad(compiled, momentum, row_wise):
 
 def test_config_round_trip():
     copy = keras.optimizers.deserialize(keras.optimizers.serialize(SparseAdagrad(0.25, 0.3, 1e-9, row_wise=True)))
-    assert (float(copy.learning_rate), copy.momentum, copy.epsilon, copy.row_wise) == (0.25, 0.3, 1e-9, True)
+    assert float(copy.learning_rate) == 0.25
+    assert copy.momentum == 0.3
+    assert copy.epsilon == 1e-9
+    assert copy.row_wise
 
 
 def test_the_order_of_a_scatter_changes_only_the_rounding():

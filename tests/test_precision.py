@@ -20,4 +20,5 @@ def test_mixed_precision_narrows_the_products_of_training_alone(shop, news, kind
         narrowed[is_mixed] = "DT_BFLOAT16" in str(tested.graph.as_graph_def())
         assert {weight.dtype for weight in model.trainable_weights} == {"float32"}
     assert losses[True] == pytest.approx(losses[False], rel=0.01)
-    assert (losses[True] != losses[False], narrowed[True]) == (True, False)
+    assert losses[True] != losses[False]
+    assert not narrowed[True]

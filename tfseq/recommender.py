@@ -40,7 +40,12 @@ class Recommender(Methods):
         return recommender
 
     def evaluate(self, sessions: Sessions | News, cutoff: int | None = None) -> Evaluation:
-        """The figures of the protocol that suits `sessions`, beside the cheap baselines'."""
+        """The figures of the protocol that suits `sessions`, beside the cheap baselines'.
+
+        Args:
+            sessions: held-out data with raw ids, which the model has not learnt from.
+            cutoff: the length of the lists that are judged. Left out: the protocol's own.
+        """
         return measure({"model": self.ranker}, sessions, cutoff, excluding=True).evaluation()
 
     def _sender(self) -> Callable[[Request], Reply]:

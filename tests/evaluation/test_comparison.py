@@ -17,4 +17,5 @@ def test_the_interval_is_that_of_the_histories_however_often_each_repeats_its_ou
     leads = is_hit[0].astype(int) - is_hit[1]
     margin = 1.96 * leads.std() / np.sqrt(len(leads))
     assert found.mean == pytest.approx(leads.mean())
-    assert (found.low, found.high) == pytest.approx((leads.mean() - margin, leads.mean() + margin), abs=0.15 * margin)
+    assert found.low == pytest.approx(leads.mean() - margin, abs=0.15 * margin)
+    assert found.high == pytest.approx(leads.mean() + margin, abs=0.15 * margin)

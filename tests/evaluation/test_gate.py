@@ -76,7 +76,8 @@ def test_beside_a_live_model_a_tie_with_the_baseline_passes_and_a_real_shortfall
         runs = (replace(drawn(random, 1000, model=own, live=own, base=0.3), baseline="base") for _ in range(200))
         return sum(not gate.lift_objections(ranks.evaluation(), -gate.lift_allowance(ranks)) for ranks in runs)
 
-    assert (passes(0.3) >= 198, passes(0.15)) == (True, 0)
+    assert passes(0.3) >= 198
+    assert passes(0.15) == 0
     assert gate.lift_allowance(drawn(random, 1000, model=0.3)) == 0
 
 
@@ -95,4 +96,6 @@ def test_a_first_model_must_lead_its_baseline_beyond_chance_and_on_enough_cases(
     assert passes(1000, 0.1) <= 10
     assert passes(1000, 0.1, has_rival=True) > 70
     assert passes(1000, 0.2) == 200
-    assert (passes(78, 0.9), passes(78, 0.9, has_rival=True), passes(78, 0.9, min_lift=-1)) == (0, 0, 200)
+    assert passes(78, 0.9) == 0
+    assert passes(78, 0.9, has_rival=True) == 0
+    assert passes(78, 0.9, min_lift=-1) == 200

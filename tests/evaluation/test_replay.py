@@ -27,7 +27,8 @@ def test_figures_of_a_case_worked_by_hand():
 
     # Ranks of the targets: b 1, c 2, d tied for 3 and 4, a 5, ? unseen; then, after no known click, a 1.
     evaluation = Recommender(Fixed()).evaluate(Sessions.from_lists([list("abcda?"), list("?a")]), cutoff=3)
-    assert (evaluation.predictions, evaluation.unseen_targets) == (6, 1)
+    assert evaluation.predictions == 6
+    assert evaluation.unseen_targets == 1
     expected = {"recall": 3 / 6, "mrr": 2.5 / 6, "ndcg": (2 + 1 / math.log2(3)) / 6, "coverage": 4 / 5}
     assert evaluation.figures["model"] == pytest.approx(expected)
     assert evaluation.figures["popularity"]["mrr"] == pytest.approx((1 / 2 + 1 / 3 + 1 + 1) / 6)

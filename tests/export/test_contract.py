@@ -122,7 +122,8 @@ def served(request, tmp_path_factory, start_server):
 def assert_alike(row, other):
     """But for padding, and the rounding that differs with a batch's size."""
     scores, other_scores = ([score for score in each["scores"] if score > LOWEST] for each in (row, other))
-    assert (row["status"], scores) == (other["status"], pytest.approx(other_scores, abs=1e-4))
+    assert row["status"] == other["status"]
+    assert scores == pytest.approx(other_scores, abs=1e-4)
     assert row.get("items", [])[:3] == other.get("items", [])[:3]
 
 
@@ -147,13 +148,16 @@ def test_filters_apply_before_the_top_k(served):
         history | {"exclude": "\t".join(best[:5]), "k": 5},
         history | {"candidates": "\t".join(best[:9:-1]), "exclude": best[10], "k": 3},
     )
-    assert (excluded["items"], named["items"]) == (best[5:10], [*best[11:14], "", ""])
+    assert excluded["items"] == best[5:10]
+    assert named["items"] == [*best[11:14], "", ""]
     assert named["scores"][3:] == [LOWEST] * 2
 
 
 def test_k_is_clamped(served):
     none, most = served("recommend", {"k": -(2**31)}, {"k": 2**31 - 1})
-    assert (none["items"], len(most["items"]), most["items"][:20]) == ([""] * 1000, 1000, served.ids)
+    assert none["items"] == [""] * 1000
+    assert len(most["items"]) == 1000
+    assert most["items"][:20] == served.ids
     assert served("recommend", {"k": 0})[0]["items"] == []
 
 

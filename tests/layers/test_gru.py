@@ -49,5 +49,7 @@ def test_each_gate_matrix_is_glorot_uniform_for_its_own_size():
 def test_config_round_trip():
     layer = SessionGRU(5, None, dropout=0.2, seed=3)
     copy = keras.layers.deserialize(keras.layers.serialize(layer))
-    assert (copy.units, copy.input_width, copy.dropout) == (5, None, 0.2)
+    assert copy.units == 5
+    assert copy.input_width is None
+    assert copy.dropout == 0.2
     np.testing.assert_array_equal(copy.gate_kernel, layer.gate_kernel)

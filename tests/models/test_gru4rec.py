@@ -121,7 +121,8 @@ def test_a_grown_model_keeps_its_items_by_id_and_its_optimiser(shop, trained):
     grown = trained.grown(more.vocabulary)
     old_ids = trained.vocabulary.ids.to_pylist()
     before, after = (Recommender(model).recommend(["skis-1"], candidates=old_ids) for model in (trained, grown))
-    assert (after.items, after.scores) == (before.items, pytest.approx(before.scores, abs=1e-5))
+    assert after.items == before.items
+    assert after.scores == pytest.approx(before.scores, abs=1e-5)
     assert int(grown.optimizer.iterations) == int(trained.optimizer.iterations)
     [accumulator] = [slot.numpy() for slot in grown.optimizer.variables if slot.name == "table_accumulator"]
     assert more.vocabulary.ids.filter(accumulator[:, 0] == 0).to_pylist() == ["new"]

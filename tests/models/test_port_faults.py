@@ -65,7 +65,8 @@ def test_dropout_drops_the_stated_share_and_only_in_training(setting):
     assert dropping.evaluate(dropping.batches(THREE), verbose=0)[0] == pytest.approx(undisturbed)
     assert first_training_loss(dropping) != pytest.approx(undisturbed, rel=1e-3)
     kept = dropout(tf.ones((300, 300)), 0.2, dropping.seed_generator).numpy()
-    assert (np.mean(kept == 0), kept.mean()) == pytest.approx((0.2, 1.0), abs=0.01)
+    assert np.mean(kept == 0) == pytest.approx(0.2, abs=0.01)
+    assert kept.mean() == pytest.approx(1.0, abs=0.01)
 
 
 def test_accumulator_starts_at_zero_so_the_first_step_is_the_learning_rate():

@@ -52,7 +52,8 @@ def test_a_keras_file_and_a_grown_model_answer_as_the_export(shop, reranking, se
     answer = Recommender(keras.saving.load_model(tmp_path / "model.keras").grown(more.vocabulary)).recommend(
         ["maps-3", "skis-1"], candidates=named
     )
-    assert (answer.items, answer.scores) == (expected.items, pytest.approx(expected.scores, abs=1e-4))
+    assert answer.items == expected.items
+    assert answer.scores == pytest.approx(expected.scores, abs=1e-4)
 
 
 def test_the_head_is_fitted_on_sessions_that_neither_the_gru_nor_the_counts_have_seen(shop, monkeypatch):
@@ -69,7 +70,9 @@ def test_the_head_is_fitted_on_sessions_that_neither_the_gru_nor_the_counts_have
     np.testing.assert_allclose(seen["row"], untouched, rtol=1e-6)
     unseen_clicks = np.bincount(seen["unseen"].items, minlength=len(seen["counted"]))
     np.testing.assert_array_equal(seen["counted"] + unseen_clicks, sessions.vocabulary.counts)
-    assert (seen["counted"][late], unseen_clicks[late], model.head.counts().clicks[late]) == (0, 50, 50)
+    assert seen["counted"][late] == 0
+    assert unseen_clicks[late] == 50
+    assert model.head.counts().clicks[late] == 50
     assert not np.allclose(model.item_space.table.numpy()[late], untouched)
     assert history.epoch == list(range(len(history.history["val_mrr"])))
     with pytest.warns(UserWarning, match="fit a new model"):

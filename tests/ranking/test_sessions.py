@@ -108,6 +108,7 @@ def test_a_large_catalogue_answers_alike_without_the_models_table(trained, expor
     monkeypatch.setattr("tfseq.models.gru4rec.replayer._LARGE_CATALOGUE", 1)
     large, history = Recommender(trained), ["tents-3", "maps-2", "tents-4"]
     answer, expected = large.recommend(history), Recommender.load(exported).recommend(history)
-    assert (answer.items, answer.scores) == (expected.items, pytest.approx(expected.scores, abs=1e-5))
+    assert answer.items == expected.items
+    assert answer.scores == pytest.approx(expected.scores, abs=1e-5)
     shapes = [tuple(used.shape) for used in large.ranker.recommend.get_concrete_function().variables]
     assert trained.item_space.table.shape not in shapes

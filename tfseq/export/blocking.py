@@ -19,6 +19,7 @@ _FORMAT_VERSION = 1
 
 
 def read_block_list(file: Path) -> set[str]:
+    """The blocked raw ids. A missing file blocks none."""
     try:
         return set(json.loads(file.read_bytes())["blocked"]) if file.exists() else set()
     except (OSError, ValueError, LookupError, TypeError) as error:
@@ -26,6 +27,7 @@ def read_block_list(file: Path) -> set[str]:
 
 
 def write_block_list(file: Path, ids: Collection[str]) -> None:
+    """Replaces the whole list with these raw ids. Exports obey it only after `block`."""
     with atomically(file) as draft:
         draft.write_text(json.dumps({"format_version": _FORMAT_VERSION, "blocked": sorted(ids)}, indent=2))
 

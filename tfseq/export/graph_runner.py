@@ -14,6 +14,13 @@ _KINDS = {tf.string.as_datatype_enum: object, tf.int32.as_datatype_enum: np.int3
 
 
 class SessionModel:
+    """A loaded export. Close it to free its memory.
+
+    Args:
+        folder: the SavedModel.
+        config: the session's options, such as its threads.
+    """
+
     def __init__(self, folder: Path, config: tf.compat.v1.ConfigProto | None = None) -> None:
         self._callables: dict[str, Any] = {}
         self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
@@ -29,16 +36,19 @@ class SessionModel:
         }
 
     def run(self, name: str, inputs: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """The outputs of the signature `name`. `inputs` has a value for each row under each input's name."""
         signature = self.signatures[name]
         keys = sorted(signature.outputs)
         if name not in self._callables:
-            feed, fetch = ([part[key].name for key in sorted(part)] for part in (signature.inputs, signature.outputs))
+            feed = [signature.inputs[key].name for key in sorted(signature.inputs)]
+            fetch = [signature.outputs[key].name for key in keys]
             # The public `make_callable` looks up its feeds again on every call.
             self._callables[name] = self._session._make_callable_from_options(CallableOptions(feed=feed, fetch=fetch))
         feeds = (np.array(inputs[key], _KINDS[signature.inputs[key].dtype]) for key in sorted(signature.inputs))
         return dict(zip(keys, self._callables[name](*feeds), strict=True))
 
     def close(self) -> None:
+        """Frees the graph and its variables. Nothing can be run after this."""
         self._callables = {}
         self._session.close()
 

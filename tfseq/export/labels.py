@@ -12,7 +12,8 @@ from tfseq.errors import InputError
 from tfseq.export.versions import read_manifest, version_folder, versions
 from tfseq.support.atomic import atomically, copy_folder, remove_at_once
 
-STABLE, CANARY = "stable", "canary"
+STABLE = "stable"
+CANARY = "canary"
 LABELLED = "labelled"  # the folder's name, inside a serving folder
 MODEL_CONFIG = "models.config"
 # Where Compose and Kubernetes mount a serving folder.
@@ -25,7 +26,13 @@ _LABEL = re.compile(r'version_labels \{ key: "(\w+)" value: (\d+) \}')
 
 
 def model_config(name: str, folder: Path, labels: Mapping[str, int]) -> str:
-    """The text that has TF Serving serve `folder` as the model `name`."""
+    """The text that has TF Serving serve `folder` as the model `name`.
+
+    Args:
+        name: the model's name in requests.
+        folder: the numbered versions, at the path where the server sees them.
+        labels: the version of each label. With any, all versions are loaded; without, only the newest few.
+    """
     policy = "all {}" if labels else f"latest {{ num_versions: {LOADED_VERSIONS} }}"
     settings = [
         f"name: {_quoted(name)}",
@@ -45,7 +52,8 @@ def _quoted(text: str) -> str:
 
 def read_labels(folder: Path) -> dict[str, int]:
     """The version of each label. A folder that `move_label` did not write has none."""
-    if not (file := folder / MODEL_CONFIG).exists():
+    file = folder / MODEL_CONFIG
+    if not file.exists():
         return {}
     return {label: int(version) for label, version in _LABEL.findall(file.read_text(errors="replace"))}
 
@@ -54,6 +62,8 @@ def move_label(serving: Path, label: str, version: int | None) -> dict[str, int]
     """Gives `label` to a version of `serving`, and returns all the labels. The first call gives it both of them.
 
     Args:
+        serving: the folder of numbered versions.
+        label: `STABLE` or `CANARY`.
         version: left out, the canary becomes the newest version, and the stable one becomes the canary's.
     """
     folder = serving / LABELLED

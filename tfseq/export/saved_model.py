@@ -22,7 +22,8 @@ _OBJECT_GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 class Exportable(Protocol):
     """Any of tfseq's models."""
 
-    def ranker(self) -> Ranker: ...
+    def ranker(self) -> Ranker:
+        """The scorer for the weights as they are now."""
 
 
 def export_model(model: Exportable, folder: str | Path, about: Mapping[str, Any] | None = None) -> None:

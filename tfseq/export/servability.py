@@ -18,18 +18,22 @@ _TEXT_OPS = ("Sentencepiece",)  # TF Serving links TensorFlow Text's ops
 _UNSERVABLE = ("PyFunc", "Xla", "Cudnn")
 # These only move or parse numbers, and run on the CPU at little cost.
 _LIGHT_OPS = {"RaggedTensorToTensor", "Bitcast"}
+_QUOTED_ERROR_LENGTH = 200
 
 
 def objections(folder: Path) -> list[str]:
+    """Why the export in `folder` must not be served, in words. The first check that objects ends the search."""
     try:
         graph = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0]
         return graph_objections(graph) or weight_objections(folder) or _replayed(folder)
     except (OSError, LookupError, ValueError, DecodeError, tf.errors.OpError) as error:
-        return [f"its export does not load, or fails its warm-up requests: {str(error)[:200]}"]
+        return [f"its export does not load, or fails its warm-up requests: {str(error)[:_QUOTED_ERROR_LENGTH]}"]
 
 
 def graph_objections(graph: Any) -> list[str]:
-    nodes, found = list(_serving_nodes(graph)), []
+    """Against a `MetaGraphDef`: ops that a server lacks, pinned devices, and shapes that cannot be batched."""
+    nodes = list(_serving_nodes(graph))
+    found = []
     for op in sorted({node.op for node in nodes}):
         if any(word in op for word in _UNSERVABLE) or not (hasattr(tf.raw_ops, op) or op.startswith(_TEXT_OPS)):
             found.append(f"its graph holds the op {op}, which a stock TF Serving cannot run everywhere")
@@ -41,7 +45,9 @@ def graph_objections(graph: Any) -> list[str]:
         found.append("part of its graph must be compiled by XLA, which TF Serving has off")
     found += [f"its graph is pinned to the device {device}" for device in {node.device for node in nodes} - {""}]
     for name, signature in graph.signature_def.items():
-        for key, tensor in () if name.startswith("__") else [*signature.inputs.items(), *signature.outputs.items()]:
+        if name.startswith("__"):  # TensorFlow's own, which no caller uses
+            continue
+        for key, tensor in [*signature.inputs.items(), *signature.outputs.items()]:
             sizes = [size.size for size in tensor.tensor_shape.dim]
             if sizes[:1] != [-1] or (key in signature.inputs and len(sizes) > 1):
                 found.append(f"{key!r} of its signature {name!r} has the shape {sizes}, which cannot be batched")
@@ -56,7 +62,8 @@ def _serving_nodes(graph: Any) -> Iterator[Any]:
     }
     waiting = [node for node in graph.graph_def.node if node.name in outputs]
     while waiting:
-        yield (node := waiting.pop())
+        node = waiting.pop()
+        yield node
         for called in (function.name for value in node.attr.values() for function in (value.func, *value.list.func)):
             if called in functions:
                 waiting += functions.pop(called).node_def
@@ -64,10 +71,12 @@ def _serving_nodes(graph: Any) -> Iterator[Any]:
 
 def _without_gpu_kernel(nodes: list[Any]) -> list[str]:
     """Of the ops that compute on floats. A build of TensorFlow without CUDA cannot tell."""
+    if not tf.test.is_built_with_cuda():
+        return []
     on_floats = {node.op for node in nodes if "T" in node.attr and node.attr["T"].type == tf.float32.as_datatype_enum}
     return [
         op
-        for op in sorted(on_floats - _LIGHT_OPS if tf.test.is_built_with_cuda() else ())
+        for op in sorted(on_floats - _LIGHT_OPS)
         if {"GPU", "DEFAULT"}.isdisjoint(
             kernel.device_type for kernel in kernels.get_registered_kernels_for_op(op).kernel
         )
@@ -75,6 +84,7 @@ def _without_gpu_kernel(nodes: list[Any]) -> list[str]:
 
 
 def weight_objections(folder: Path) -> list[str]:
+    """Against weights that are NaN or infinite, as training that diverged leaves them."""
     arrays = (np.asarray(values) for _, values in read_variables(folder))
     if all(np.isfinite(values).all() for values in arrays if values.dtype.kind == "f"):
         return []
@@ -82,8 +92,10 @@ def weight_objections(folder: Path) -> list[str]:
 
 
 def warm_up_objections(model: SessionModel, folder: Path) -> list[str]:
+    """Against the answers of `model` to the warm-up requests of the export in `folder`."""
     for name, inputs in read_warm_up(folder):
-        answer, rows = model.run(name, inputs), len(next(iter(inputs.values())))
+        answer = model.run(name, inputs)
+        rows = len(next(iter(inputs.values())))
         if any(len(output) != rows for output in answer.values()) or not np.isfinite(answer["scores"]).all():
             return [f"its signature {name!r} gives scores that are not finite, or not one row for each"]
         # Nothing need be like an item, or be bought with it.

@@ -16,13 +16,14 @@ MANIFEST = "assets.extra/tfseq.json"
 
 
 def write_manifest(model: Path, facts: Mapping[str, Any]) -> None:
-    """`facts` that were read from a manifest keep its format version."""
+    """Stores `facts` in the export `model`. Facts that were read from a manifest keep its format version."""
     # By renaming, because versions may share their files through hard links.
     with atomically(model / MANIFEST) as draft:
         draft.write_text(json.dumps({"format_version": FORMAT_VERSION, **facts}, indent=2))
 
 
 def read_manifest(model: Path) -> dict[str, Any]:
+    """The facts of the export `model`. Raises `InputError` if it has none, or if a newer tfseq wrote them."""
     try:
         manifest = json.loads((model / MANIFEST).read_text())
     except (OSError, ValueError) as error:
@@ -37,6 +38,7 @@ def _version_folders(serving: Path) -> dict[int, Path]:
 
 
 def versions(serving: Path) -> list[int]:
+    """The numbers of the version folders in `serving`, oldest first."""
     return sorted(_version_folders(serving))
 
 
@@ -68,7 +70,8 @@ def clicked_count(model: Path) -> int:
 
 def offered_count(model: Path) -> int:
     """As `shelf_size_of`, without the blocked items."""
-    shelf_size, blocked_file = shelf_size_of(model), model / BLOCKED_ASSET
+    shelf_size = shelf_size_of(model)
+    blocked_file = model / BLOCKED_ASSET
     blocked = map(int, blocked_file.read_text().split()) if blocked_file.exists() else ()
     return shelf_size - sum(0 <= index < shelf_size for index in blocked)
 

@@ -75,7 +75,7 @@ class ContentItemEncoder(CosineItemEncoder):
         return weight
 
     def describe(self, content: ItemContent) -> None:
-        """Sets what each item is made of."""
+        """Sets each item's labels, content vector and subwords. `content` has a row for each item, in index order."""
         self.labels.assign(content.labels.astype(INDEX_TYPE))
         self.vectors.assign(content.vectors)
         self.pieces.assign(content.pieces.astype(INDEX_TYPE))

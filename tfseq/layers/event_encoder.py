@@ -40,7 +40,12 @@ class EventEncoder(keras.layers.Layer):
         self.built = True
 
     def call(self, types: tf.Tensor, pauses: tf.Tensor) -> tf.Tensor:
-        """[events, input width], to be added to the inputs of events with these `types` and `pauses` in seconds."""
+        """[events, input width], to be added to the sequence encoder's inputs.
+
+        Args:
+            types: [events] from 0 to `type_count`.
+            pauses: [events] in seconds. A negative one is not known.
+        """
         buckets = tf.reduce_sum(tf.cast(pauses[:, None] >= _PAUSE_EDGES, tf.int32), axis=1)
         marks = tf.concat([self._one_hot(types), tf.one_hot(buckets, 1 + len(_PAUSE_EDGES))], axis=1)
         return tf.matmul(marks, self.embeddings)
@@ -48,7 +53,14 @@ class EventEncoder(keras.layers.Layer):
     def towards(
         self, goals: tf.Tensor, outputs: tf.Tensor, last_types: tf.Tensor, last_embeddings: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """`outputs` [rows, units] and `last_embeddings` [rows, input width], as they count for `goals` [rows]."""
+        """`outputs` and `last_embeddings`, changed to predict an event of each row's goal. Their shapes stay.
+
+        Args:
+            goals: [rows] the type of the event to predict.
+            outputs: [rows, units] of the sequence encoder.
+            last_types: [rows] the type of each row's last event.
+            last_embeddings: [rows, input width] of that event's item.
+        """
         is_goal = self._one_hot(goals)
         outputs = outputs * (1 + tf.matmul(is_goal, self.goal_gains)) + tf.matmul(is_goal, self.goal_shifts)
         last_gains = tf.reduce_sum(tf.matmul(is_goal, self.last_gains) * self._one_hot(last_types), 1, keepdims=True)

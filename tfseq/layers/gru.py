@@ -14,7 +14,13 @@ GATES = 3  # update, reset and proposal
 
 
 def glorot_per_gate(shape: tuple[int, int], gates: int, seed: keras.random.SeedGenerator) -> tf.Tensor:
-    """A matrix of `gates` blocks side by side, each Glorot-uniform for its own size."""
+    """A matrix of `gates` blocks side by side, each Glorot-uniform for its own size.
+
+    Args:
+        shape: (inputs, gates * units) of the whole matrix.
+        gates: how many blocks it has.
+        seed: the source of the draws.
+    """
     limit = (6 / (shape[0] + shape[1] / gates)) ** 0.5
     return keras.random.uniform(shape, -limit, limit, seed=seed)
 

@@ -38,7 +38,12 @@ class ItemEncoder(keras.layers.Layer):
         raise NotImplementedError
 
     def queries(self, outputs: tf.Tensor, last_embeddings: tf.Tensor) -> tf.Tensor:
-        """[rows, query width], from the sequence encoder's `outputs` and the last clicks', both [rows, width]."""
+        """The sessions' queries [rows, query width].
+
+        Args:
+            outputs: [rows, width] of the sequence encoder.
+            last_embeddings: [rows, width] of each session's last click.
+        """
         raise NotImplementedError
 
     def get_config(self) -> dict[str, Any]:

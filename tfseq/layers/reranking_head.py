@@ -36,7 +36,7 @@ class RerankingHead(CandidateHead):
         self._scale_to(np.ma.array(np.reshape(candidates, (-1, self.column_count))), _LEAST_SPREAD)
 
     def call(self, features: Features) -> tf.Tensor:
-        """The scores [rows, candidates]."""
+        """The scores [rows, candidates]. The first entry of each row of `features` is its last click, and gets none."""
         scaled = (features.candidates - self.means) * self.scales
         last_click = scaled[:, 0]
         reader = self.from_reader(tf.concat([last_click, features.session], axis=1))

@@ -34,14 +34,24 @@ class Model(keras.Model):
 
     @classmethod
     def learn(cls, settings: dict[str, Any], train: Any, items: Vocabulary, fit: Fit) -> Self:
-        """A new model that has learnt from `train`, whose items are `items`.
+        """A new model that has learnt from `train`.
 
-        `train` is `News` if the model's settings have `reads_news`, and otherwise `Sessions`.
+        Args:
+            settings: the arguments of its constructor.
+            train: `News` if the model's settings have `reads_news`, and otherwise `Sessions`.
+            items: the items of `train`.
+            fit: runs each stage of the training.
         """
         raise NotImplementedError
 
     def learn_newest(self, split: Split, items: Vocabulary, fit: Fit) -> Self:
-        """Having learnt from the first part of `split`, goes on with the second. This model is spent."""
+        """Goes on training, and returns the model to serve. This one must not be used afterwards.
+
+        Args:
+            split: this model has learnt from its first part, and now learns from the second.
+            items: the items of both parts.
+            fit: runs each stage of the training.
+        """
         raise NotImplementedError
 
     def items_with(self, items: Vocabulary) -> Vocabulary:
@@ -95,11 +105,13 @@ class Model(keras.Model):
         self.build_optimizer()
 
     def build_optimizer(self) -> None:
+        """Creates the optimiser's variables if it has none yet, so that they can be saved or restored."""
         with self.distribute_strategy.scope():
             if not self.optimizer.built:
                 self.optimizer.build(self.trainable_weights)
 
     def usual_optimizer(self) -> keras.Optimizer:
+        """A new optimiser as the model's settings describe it: the default of `compile`."""
         raise NotImplementedError
 
     def get_config(self) -> dict[str, Any]:
@@ -107,6 +119,7 @@ class Model(keras.Model):
 
     @staticmethod
     def stored_settings(config: dict[str, Any], kind: type[Settings]) -> dict[str, Any]:
+        """The settings in a saved model's `config`, as the class `kind` has them. Refuses a newer format."""
         if config["format_version"] > FORMAT_VERSION:
             raise InputError("this model was saved by a newer tfseq: upgrade tfseq to load it")
         # A setting that is newer than the file takes its plain default, not what the recipe has become.
@@ -127,11 +140,12 @@ def seeds_from(seed: int | None) -> random.Random:
 
 
 def next_seed(seeds: random.Random) -> int:
+    """Draws a seed for one layer or generator from a source that `seeds_from` made."""
     return seeds.getrandbits(_SEED_BITS)
 
 
 def without_autotune(batches: tf.data.Dataset) -> tf.data.Dataset:
-    # There is nothing to tune, and an epoch's end would wait for the tuner's thread to wake.
+    """Turns tf.data's tuner off. There is nothing to tune, and an epoch's end would wait for its thread to wake."""
     options = tf.data.Options()
     options.autotune.enabled = False
     return batches.with_options(options)

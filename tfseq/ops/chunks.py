@@ -4,12 +4,21 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from tfseq.ops.rounding import divide_rounding_up
+
 
 def in_chunks(
     count: tf.Tensor, size: tf.Tensor | int, work: Callable[[slice], Sequence[tf.Tensor]], kinds: Sequence[tf.DType]
 ) -> list[tf.Tensor]:
-    """The results of `work` on each run of `size` of `count` rows, end to end. With no rows it is called on none."""
-    chunks = tf.maximum((count + size - 1) // size, 1)
+    """The results of `work` on each chunk of rows, joined along their first axis.
+
+    Args:
+        count: how many rows there are. With none, `work` is still called once, on none.
+        size: how many rows a chunk has.
+        work: from a chunk's rows to one tensor for each of `kinds`. The last slice may reach past `count`.
+        kinds: the types of those tensors.
+    """
+    chunks = tf.maximum(divide_rounding_up(count, size), 1)
 
     def step(index: tf.Tensor, results: list[tf.TensorArray]) -> tuple[tf.Tensor, list[tf.TensorArray]]:
         parts = work(slice(index * size, (index + 1) * size))

@@ -50,6 +50,7 @@ def _card_name(card: tf.config.PhysicalDevice) -> str:
 
 
 def warn_of_an_unused_card() -> None:
+    """Warns, with the cause, if the machine has a GPU that TensorFlow does not see."""
     cause = None if tf.config.list_physical_devices("GPU") else gpu.why_unused()
     if cause:
         warnings.warn(f"training on the CPU. A GPU is present but unused: {cause}", stacklevel=2)
@@ -63,16 +64,22 @@ def on_host() -> Iterator[None]:
 
 
 def strategy_named(name: str) -> tf.distribute.Strategy:
+    """For "mirrored", one over all GPUs, or else all CPU devices, if there are several. Otherwise the current one."""
     set_up()
-    found = name == "mirrored" and (tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU"))
-    return tf.distribute.MirroredStrategy(found) if found and len(found) > 1 else tf.distribute.get_strategy()
+    if name == "mirrored":
+        found = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+        if len(found) > 1:
+            return tf.distribute.MirroredStrategy(found)
+    return tf.distribute.get_strategy()
 
 
 def is_distributed(model: keras.Model) -> bool:
+    """Whether its weights were made under a strategy that copies them to each device."""
     return isinstance(model.weights[0].value, tf.distribute.DistributedValues)
 
 
 def replicas(model: keras.Model) -> int:
+    """How many devices share each of its training steps."""
     return model.distribute_strategy.num_replicas_in_sync
 
 
@@ -91,7 +98,8 @@ def on_one_device(work: Callable[..., Result]) -> Callable[..., Result]:
     def run(model: keras.Model, *arguments: Any) -> Result:
         if is_distributed(model):
             with tempfile.TemporaryDirectory(prefix="tfseq-") as scratch:
-                model.save(file := Path(scratch, "model.keras"))
+                file = Path(scratch, "model.keras")
+                model.save(file)
                 model = undistributed(lambda: keras.saving.load_model(file))
         return undistributed(lambda: work(model, *arguments))
 

@@ -21,6 +21,7 @@ def mixed(is_on: bool) -> Iterator[None]:
 
 
 def matmul(left: tf.Tensor, right: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
+    """As `tf.matmul`. Inside `mixed` it multiplies in bfloat16, and still returns float32."""
     if not _is_mixed.get():
         return tf.matmul(left, right, transpose_b=transpose_b)
     narrow = (tf.cast(tf.convert_to_tensor(each), tf.bfloat16) for each in (left, right))
@@ -28,6 +29,8 @@ def matmul(left: tf.Tensor, right: tf.Tensor, transpose_b: bool = False) -> tf.T
 
 
 class Dense(keras.layers.Dense):
+    """Keras' dense layer, whose product follows `mixed`."""
+
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         if not _is_mixed.get():
             return super().call(inputs)

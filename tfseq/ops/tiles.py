@@ -6,21 +6,28 @@ import tensorflow as tf
 
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.chunks import in_chunks
+from tfseq.ops.rounding import divide_rounding_up
 
 PAIRS_PER_CHUNK = 8192
 _MAX_WIDTH = 128
 
 
 def in_tiles(counts: tf.Tensor, score: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> tf.Tensor:
-    """A score for each entry of lists that lie end to end, `counts[row]` of them for each row.
+    """[entries] a score for each entry of lists that lie end to end.
 
-    The lists are cut into tiles of one width, so that the work follows their total length. `score` takes some tiles'
-    rows [tiles] and their entries' places [tiles, width].
+    The lists are cut into tiles of one width, so that the work follows their total length.
+
+    Args:
+        counts: [rows] the length of each row's list.
+        score: from some tiles' rows [tiles] and their entries' places [tiles, width] to scores [tiles, width].
     """
-    ends, longest = tf.cumsum(counts), tf.maximum(tf.reduce_max(counts), 1)
-    width = -(-longest // -(-longest // _MAX_WIDTH))
+    ends = tf.cumsum(counts)
+    longest = tf.maximum(tf.reduce_max(counts), 1)
+    tiles_of_longest = divide_rounding_up(longest, _MAX_WIDTH)
+    width = divide_rounding_up(longest, tiles_of_longest)
     tiles = tf.ragged.range(ends - counts, ends, width, row_splits_dtype=tf.int32)
-    rows, places = tiles.value_rowids(), tiles.values[:, None] + tf.range(width)
+    rows = tiles.value_rowids()  # [tiles]
+    places = tiles.values[:, None] + tf.range(width)  # [tiles, width]
     places = tf.where(places < tf.gather(ends, rows)[:, None], places, UNKNOWN)
 
     def score_chunk(part: slice) -> list[tf.Tensor]:

@@ -8,6 +8,8 @@ from tfseq.data.vocabulary import UNKNOWN
 
 
 class LinedUp(NamedTuple):
+    """The order in which a loop over steps reads the entries of uneven lists."""
+
     order: tf.Tensor  # [lists] the longest first
     counts: tf.Tensor  # [steps] how many lists are under way
     places: tf.Tensor  # [entries] of each step's entries, in that order
@@ -31,7 +33,15 @@ def line_up(starts: tf.Tensor, ends: tf.Tensor) -> LinedUp:
 
 
 def newest(values: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor, count: int, filler: float = UNKNOWN) -> tf.Tensor:
-    """[lists, count] the end of each `values[start:end]`, with `filler` in front."""
+    """[lists, count] the end of each `values[start:end]`.
+
+    Args:
+        values: [entries] all lists, end to end.
+        starts: [lists] the place of each list's first entry.
+        ends: [lists] the place after its last.
+        count: how many entries to take from each.
+        filler: stands in front of a list that has fewer.
+    """
     places = ends[:, None] + tf.range(-count, 0)
     padded = tf.pad(values, [[1, 0]], constant_values=filler)
     return tf.gather(padded, tf.where(places >= starts[:, None], places + 1, 0))

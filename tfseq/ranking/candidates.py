@@ -17,12 +17,15 @@ class Pairs(NamedTuple):
     items: tf.Tensor  # [pairs] indices
 
     def take(self, places: tf.Tensor) -> "Pairs":
+        """The pairs at these `places` [any], in that order."""
         return Pairs(tf.gather(self.rows, places), tf.gather(self.items, places))
 
     def where(self, is_kept: tf.Tensor) -> "Pairs":
+        """The pairs for which `is_kept` [pairs] is true."""
         return self.take(places_where(is_kept))
 
     def followed_by(self, other: "Pairs") -> "Pairs":
+        """These pairs and then the `other` ones. In the result, a row's items need not lie together."""
         return Pairs(tf.concat([self.rows, other.rows], 0), tf.concat([self.items, other.items], 0))
 
     def of_rows(self, rows: slice) -> "Pairs":
@@ -39,6 +42,7 @@ class Candidates(NamedTuple):
 
     @classmethod
     def none(cls, rows: tf.Tensor, count: tf.Tensor | int) -> "Candidates":
+        """[rows, count] empty places."""
         return cls(tf.fill([rows, count], NO_SCORE), tf.zeros([rows, count], tf.int32))
 
 
@@ -49,7 +53,9 @@ class Queries(NamedTuple):
     is_empty: tf.Tensor  # [rows] the history has no known id, so popularity ranks the row
 
     def take(self, rows: tf.Tensor) -> "Queries":
+        """The queries of these row numbers [any], which may repeat."""
         return tf.nest.map_structure(lambda part: tf.gather(part, rows), self)
 
     def of_rows(self, rows: slice) -> "Queries":
+        """The queries of this run of rows."""
         return tf.nest.map_structure(lambda part: part[rows], self)

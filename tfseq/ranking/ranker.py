@@ -98,11 +98,16 @@ class Ranker(tf.Module):
     # What a subclass says of its model.
 
     def encode(self, history: IdLists, details: Details) -> Any:
-        """Tensors [rows, ...] that stand for each row's history, which may have any length."""
+        """Tensors [rows, ...] that stand for each row's history, which may have any length.
+
+        Args:
+            history: each row's known items, oldest first.
+            details: the events' types and times, and each row's goal.
+        """
         raise NotImplementedError
 
     def shelf_scores(self, encoded: Any) -> tf.Tensor:
-        """[rows, shelf size], for the exact retriever."""
+        """The scores [rows, shelf size] of the whole shelf, from what `encode` returned. The exact retriever asks."""
         raise NotImplementedError
 
     def retriever(self) -> Retriever:
@@ -110,7 +115,7 @@ class Ranker(tf.Module):
         return ExactRetriever(self.shelf_scores, self.popularity, self.shelf_size)
 
     def list_scores(self, encoded: Any, items: tf.Tensor) -> tf.Tensor:
-        """The final scores of `items` [rows, any]."""
+        """The final scores [rows, any] of the item indices `items` [rows, any], from what `encode` returned."""
         raise NotImplementedError
 
     def pair_scores(self, queries: Queries, pairs: Pairs) -> tf.Tensor:
@@ -150,7 +155,14 @@ class Ranker(tf.Module):
 
     @tf.function(input_signature=[STRINGS, STRINGS, STRINGS, NUMBERS], autograph=False)
     def recommend(self, history: tf.Tensor, exclude: tf.Tensor, candidates: tf.Tensor, k: tf.Tensor) -> Answer:
-        """The best `k` items of each row: of its `candidates` if it names any, and never those in `exclude`."""
+        """The best items of each row: `items` and `scores` [rows, largest k], and `status` [rows].
+
+        Args:
+            history: [rows] tab-joined ids, oldest first.
+            exclude: [rows] tab-joined ids that the row is never shown.
+            candidates: [rows] tab-joined ids to choose from, or "" for the whole shelf.
+            k: [rows] how many items each row wants.
+        """
         nothing = tf.zeros_like(history)
         return self.recommend_with(history, nothing, nothing, nothing, exclude, candidates, nothing, k)
 
@@ -166,7 +178,14 @@ class Ranker(tf.Module):
         rules: tf.Tensor,
         k: tf.Tensor,
     ) -> Answer:
-        """As `recommend`, with each event's type and time, the type to predict, and rules on the catalogue."""
+        """As `recommend`, with four more inputs. Each is [rows], and "" where a row has none.
+
+        Args:
+            types: the type of each event of the history, tab-joined.
+            times: the time of each event, tab-joined.
+            goal: the type of event to predict.
+            rules: rules on the catalogue's columns, as `tfseq.client.rules.join_rules` writes them.
+        """
         lists = read.read_lists(self.indices, history)
         details = read_details(lists, types, times, goal, self._type_names)
         return self.answer_for(self._encoded_histories(lists, details), exclude, candidates, rules, k)
@@ -241,6 +260,10 @@ class Ranker(tf.Module):
         """Retrieves `count` items for each row, or the whole shelf if that is smaller, a chunk of rows at a time.
 
         Args:
+            retriever: finds each chunk's candidates.
+            queries: what each row is ranked for.
+            allowed: what each row may be shown.
+            count: a scalar, the same for all rows.
             rescores: whether each chunk's shortlist is then scored again, while it is still in the cache.
         """
         count = tf.minimum(count, self.shelf_size)

@@ -46,7 +46,13 @@ def indices_of(table: IndexTable, ids: tf.Tensor) -> tf.Tensor:
 
 
 def split_lists(lists: tf.Tensor, skip_empty: bool, separator: str = SEPARATOR) -> tuple[tf.Tensor, tf.Tensor]:
-    """The row and the text of each field of these joined lists. An empty string has no fields."""
+    """The row [fields] and the text [fields] of each field. An empty string has no fields.
+
+    Args:
+        lists: [rows] joined fields.
+        skip_empty: whether empty fields are left out.
+        separator: the character between two fields.
+    """
     places, fields, _ = tf.raw_ops.StringSplit(input=lists, delimiter=separator, skip_empty=skip_empty)
     return tf.cast(places[:, 0], tf.int32), fields
 

@@ -14,7 +14,14 @@ ListScorer = Callable[[Any, tf.Tensor], tf.Tensor]
 
 
 def rescore_shortlist(score: ListScorer, queries: Queries, found: Candidates, shortlist: int) -> Candidates:
-    """The first `shortlist` of `found` in their new order, and then the rest, lowered as far as it takes to follow."""
+    """The first `shortlist` of `found` in their new order, and then the rest, lowered as far as it takes to follow.
+
+    Args:
+        score: gives the final scores.
+        queries: a row whose history is empty keeps its scores.
+        found: [rows, count], the best first. The result has the same shape.
+        shortlist: how many of each row are scored again.
+    """
     listed = found.scores[:, :shortlist]
     keeps_score = queries.is_empty[:, None] | (listed == NO_SCORE)
     listed = tf.where(keeps_score, listed, score(queries.encoded, found.items[:, :shortlist]))

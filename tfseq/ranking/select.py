@@ -8,7 +8,14 @@ Answer = dict[str, tf.Tensor]
 
 
 def best_of_pairs(pairs: Pairs, scores: tf.Tensor, row_count: tf.Tensor, width: tf.Tensor | int) -> Candidates:
-    """[rows, width] the best of each row's `pairs`, which come in the order of their rows with `scores` [pairs]."""
+    """[row_count, width] the best of each row's pairs.
+
+    Args:
+        pairs: in the order of their rows.
+        scores: [pairs].
+        row_count: how many rows the request has, those without pairs included.
+        width: how many places each row gets. Those left over are empty.
+    """
     by_row = tf.RaggedTensor.from_value_rowids(scores, pairs.rows, row_count, validate=False)
     best = tf.math.top_k(_widened(by_row.to_tensor(NO_SCORE), tf.maximum(width, 1), NO_SCORE), width)
     # An empty place may point past the last pair.
@@ -37,6 +44,7 @@ def answer(ids: tf.Variable, found: Candidates, status: tf.Tensor, width: int | 
 
     Args:
         ids: [items] the raw ids.
+        found: [rows, width]. An empty place gets the id "".
         status: [rows].
         width: of `found`, if the signature promises one.
     """

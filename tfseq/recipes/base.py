@@ -13,7 +13,7 @@ ClassName = Annotated[str, Field(pattern=r"^\w+(\.\w+)*[.:]\w+$")]
 
 
 def around(size: int, most: int = 4096) -> tuple[int, int]:
-    """The range from half of `size` to twice it, for tuning."""
+    """The range from half of `size` to twice it, for tuning. It ends at `most`, unless `size` itself is larger."""
     return max(size // 2, 1), max(min(2 * size, most), size)
 
 
@@ -63,4 +63,9 @@ class ModelSettings(Settings):
         return None
 
     def check_articles(self, have_text: bool, size: int | None) -> None:
-        """Refuses articles that do not suit these settings. `size` is that of the user's vectors, if there are any."""
+        """Raises an error if the articles do not suit these settings.
+
+        Args:
+            have_text: whether the articles have any text.
+            size: the width of the user's own article vectors, or None without any.
+        """

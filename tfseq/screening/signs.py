@@ -17,6 +17,8 @@ _PRIOR_COUNT = 0.5
 _SURGE_FACTOR = 1.5
 _SURGE_DEVIATIONS = 3
 _COPIED_CLICKS = 3
+# A step's key holds its two item indices side by side, each in so many bits.
+_ITEM_BITS = 32
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ def is_surging(events: Trail, past: Trail) -> np.ndarray:
 
 
 def share_of(is_so: np.ndarray) -> Sign:
+    """The share of the cases for which the mask `is_so` [cases] is true."""
     if not len(is_so):
         return Sign()
     return Sign(float(is_so.mean()), float(is_so.std()), len(is_so))
@@ -142,7 +145,7 @@ def _is_doubled(events: Trail) -> np.ndarray:
 
 def _step_keys(events: Trail) -> np.ndarray:
     before, after = events.items[events.steps].astype(np.int64).T
-    return before << 32 | after
+    return (before << _ITEM_BITS) | after
 
 
 def _run_keys(events: Trail) -> np.ndarray:

@@ -20,6 +20,7 @@ _LEAST_EVENTS = 250
 _PARTS_OF_A_DAY = 4
 _LEAST_PART_EVENTS = 1000
 _PAST_EVENTS = 3_000_000
+_FINGERPRINT_BITS = 32
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Span:
 
 
 def is_within(spans: Sequence[Span], times: np.ndarray) -> np.ndarray:
+    """[times] whether each of `times`, in microseconds, lies in any of the `spans`."""
     found = np.zeros(len(times), bool)
     for span in spans:
         found |= (span.first <= times) & (times <= span.last)
@@ -50,8 +52,11 @@ def suspect_spans(
     """The spans to set aside, oldest first.
 
     Args:
+        log: all events, old and new.
         ids: the raw ids that the items of `log` index.
         after: events up to this time have been judged, and are sound unless they lie in the `earlier` spans.
+        earlier: the spans that earlier runs set aside. They are judged again.
+        site: what is known apart from the events.
         late_days: those before `after` whose events have only come now, by days since 1970.
     """
     late = [Span(day * DAY, (day + 1) * DAY - 1) for day in late_days]
@@ -119,4 +124,4 @@ def _fingerprint(events: Trail, ids: pa.Array) -> int:
     items, numbers = np.unique(events.items, return_inverse=True)
     checksums = np.array([zlib.crc32(item.encode()) for item in ids.take(items).to_pylist()], np.uint64)
     total = scrambled(scrambled(checksums)[numbers] + events.times.astype(np.uint64)).sum()
-    return int(total) % 2**32
+    return int(total) % 2**_FINGERPRINT_BITS

@@ -57,6 +57,7 @@ class Stretch:
 
     @cached_property
     def signs(self) -> Signs:
+        """Each sign that can be measured on these events, by name. A long stretch is measured on a sample."""
         events, past = self._sampled
         found = {"doubling": signs.doubling(events), "dominance": signs.concentration(events, 1)}
         found |= {f"top {count}": signs.concentration(events, count) for count in TOP_COUNTS}
@@ -126,6 +127,7 @@ class Stretch:
         return usual.value >= errors * error
 
     def share_of_usual(self, name: str) -> float:
+        """This sign's value over its usual one, and at least 0. Ask `has_a_say` first."""
         return max(self.signs[name].value / self.usual[name].value, 0.0)
 
     def has_lost(self, name: str, share: float) -> bool:
@@ -133,6 +135,7 @@ class Stretch:
         return self.has_a_say(name) and self.share_of_usual(name) < share
 
     def has_risen(self, name: str, amount: float) -> bool:
+        """Whether this sign exceeds its usual value by more than `amount`, and by more than chance explains."""
         if name not in self.signs or name not in self.usual:
             return False
         sign = self.signs[name]

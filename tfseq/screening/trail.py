@@ -8,6 +8,9 @@ import numpy as np
 
 from tfseq.data.sessions import Sessions, scrambled
 
+# `scrambled` spreads numbers evenly from 0 to below this.
+_SCRAMBLED_RANGE = 2.0**64
+
 
 @dataclass(frozen=True, eq=False)
 class Trail:
@@ -19,6 +22,7 @@ class Trail:
 
     @classmethod
     def of(cls, sessions: Sessions) -> Self:
+        """Shares the arrays of `sessions`, which must have times."""
         assert sessions.times is not None
         return cls(sessions.owners, sessions.items, sessions.times)
 
@@ -43,7 +47,7 @@ class Trail:
         """About this share of the sessions, whole. Every trail of a log picks the same ones."""
         if share >= 1:
             return self
-        return self.take(scrambled(self.owners) < share * 2.0**64)
+        return self.take(scrambled(self.owners) < share * _SCRAMBLED_RANGE)
 
     def runs(self, length: int) -> np.ndarray:
         """[runs, length] the places of every so many successive clicks of one session."""

@@ -18,14 +18,19 @@ Epochs = list[dict[str, float]]
 
 
 class ResumableFit(Fit):
-    """The same settings and data give the same stages, so a checkpoint need only count them.
+    """Saves a checkpoint after each epoch, and resumes from one that it finds.
+
+    The same settings and data give the same stages, so a checkpoint need only count them.
 
     Args:
+        file: the checkpoint, an `.npz` that need not exist yet.
         on_saved: called after each checkpoint.
     """
 
     def __init__(self, file: Path, on_saved: Callable[[], None]) -> None:
-        self._file, self._on_saved, self._stage = file, on_saved, 0
+        self._file = file
+        self._on_saved = on_saved
+        self._stage = 0
         self.history: dict[str, Epochs] = {"judged": [], "final": []}
         self.model_name = "judged"
         self.is_replaying = file.exists()
@@ -47,7 +52,8 @@ class ResumableFit(Fit):
 
     def _save(self, stage: Stage, epochs: int) -> None:
         place = json.dumps({"stage": self._stage, "epochs": epochs, "history": self.history})
-        sums = [total for average in _averages(stage) if epochs < stage.epochs for total in average.sums]
+        unfinished_averages = _averages(stage) if epochs < stage.epochs else []
+        sums = [total for average in unfinished_averages for total in average.sums]
         with atomically(self._file) as draft, draft.open("wb") as file:
             np.savez(file, *map(keras.ops.convert_to_numpy, [*_variables(stage), *sums]), place=place)
         self._on_saved()
@@ -63,7 +69,8 @@ class ResumableFit(Fit):
                 variable.assign(values)
             for average in _averages(stage):
                 average.sums = list(arrays)
-        self.history, self.is_replaying = place["history"], False
+        self.history = place["history"]
+        self.is_replaying = False
         logger.info("Resuming from a checkpoint, after %d epochs", sum(map(len, self.history.values())))
         return place["epochs"]
 
@@ -82,7 +89,9 @@ class _EpochRecorder(keras.callbacks.Callback):
 
     def __init__(self, clicks: int, epochs: int, after_epoch: Callable[[int, dict[str, float]], None]) -> None:
         super().__init__()
-        self._clicks, self._epochs, self._after_epoch = clicks, epochs, after_epoch
+        self._clicks = clicks
+        self._epochs = epochs
+        self._after_epoch = after_epoch
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._progress = Progress("training", self._epochs * self.params["steps"])

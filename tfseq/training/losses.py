@@ -51,20 +51,24 @@ class RankingLoss(keras.losses.Loss):
 
 
 def bpr(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """Bayesian personalised ranking: the mean of `-log(sigmoid(positive - negative))`."""
     return _mean(tf.nn.softplus(negative - positive[:, None]), mask)
 
 
 def top1(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """A smooth share of the negatives that beat the target, plus a penalty that keeps their scores near 0."""
     return _mean(_top1_terms(positive, negative), mask)
 
 
 def top1_max(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """As `top1`, with the negatives weighted by the softmax of their scores, so that the hardest count most."""
     return tf.reduce_sum(_softmax(negative, mask) * _top1_terms(positive, negative), axis=1)
 
 
 def bpr_max(
     positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor, bpreg: float = 1.0, elu_param: float = 0.0
 ) -> tf.Tensor:
+    """Minus the log of the chance that the target beats the hardest negative. `RankingLoss` describes the options."""
     if elu_param:
         positive = _elu(positive, elu_param)
         negative = _elu(negative, elu_param)
@@ -77,6 +81,7 @@ def bpr_max(
 
 
 def cross_entropy(positive: tf.Tensor, negative: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """Minus the log of the target's share in a softmax over it and its negatives."""
     negative = tf.where(mask, negative, MASKED_SCORE)
     peak = tf.stop_gradient(tf.maximum(positive, tf.reduce_max(negative, axis=1)))
     total = tf.exp(positive - peak) + tf.reduce_sum(tf.exp(negative - peak[:, None]), axis=1)

@@ -45,9 +45,12 @@ class SparseAdagrad(keras.optimizers.Optimizer):
         if self.built:
             return
         super().build(variables)
-        self._accumulators, self._velocities, self._leaders = [], [], []
+        self._accumulators = []
+        self._velocities = []
+        self._leaders = []
         for variable in variables:
-            shape, name = variable.shape, variable.name
+            shape = variable.shape
+            name = variable.name
             pooled = (shape[0], 1) if self.row_wise and is_table(variable) else shape
             self._accumulators.append(self.add_variable(pooled, name=f"{name}_accumulator"))
             self._leaders.append(self.add_variable(shape[:1], dtype=INDEX_TYPE, name=f"{name}_leader"))

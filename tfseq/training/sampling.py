@@ -9,7 +9,8 @@ import tensorflow as tf
 from tfseq.ops.devices import INDEX_TYPE
 from tfseq.ops.noise import random_bits
 
-# So many of 32 random bits fit a float32 exactly.
+_RANDOM_BITS = 32
+# So many of the random bits fit a float32 exactly.
 _COIN_BITS = 24
 
 
@@ -41,7 +42,8 @@ class AliasSampler(keras.layers.Layer):
         """`count` indices, with replacement: fresh ones, or the same for every call with this `seed`."""
         bits = random_bits((2, count), self.seed_generator if seed is None else seed)
         slots = tf.cast(bits[0] % self.size, tf.int32)
-        coins = tf.cast(tf.bitwise.right_shift(bits[1], 32 - _COIN_BITS), tf.float32) / 2**_COIN_BITS
+        coin_bits = tf.bitwise.right_shift(bits[1], _RANDOM_BITS - _COIN_BITS)
+        coins = tf.cast(coin_bits, tf.float32) / 2**_COIN_BITS  # uniform from 0 to below 1
         aliases = tf.cast(tf.gather(self.alias.value, slots), tf.int32)
         return tf.where(coins < tf.gather(self.keep.value, slots), slots, aliases)
 

@@ -19,7 +19,8 @@ class WeightAverage(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if epoch >= self.params["epochs"] - self._epochs:
             weights = self.model.trainable_weights
-            self.sums = [weight + total for weight, total in zip(weights, self.sums or [0] * len(weights), strict=True)]
+            sums = self.sums or [0 for _ in weights]
+            self.sums = [weight + total for weight, total in zip(weights, sums, strict=True)]
         # Before the last epoch's other callbacks. A run that is stopped early keeps what its stopper chose.
         if epoch == self.params["epochs"] - 1:
             for weight, total in zip(self.model.trainable_weights, self.sums, strict=True):

@@ -29,16 +29,20 @@ class Baseline:
         self.membership = clicks.sign()  # [sessions, items], oldest session first
 
     def scores(self, histories: np.ndarray) -> np.ndarray:
-        """[histories, items]."""
+        """The scores [histories, items] for `histories` [histories, max_history] of item indices."""
         raise NotImplementedError
 
     def ranker(self) -> SessionRanker:
+        """Answers as a model's ranker does. It calls NumPy, so it cannot be served."""
         return SessionRanker(self)
 
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
+        """The queries [rows, max_history] of the histories `clicks[start:end]`. `starts` and `ends` are [rows]."""
         return newest(clicks, starts, ends, self.max_history)[:, ::-1]
 
     def item_scorer(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        """`scores`, as a function that a graph can call."""
+
         def score(histories: tf.Tensor) -> tf.Tensor:
             scores = tf.numpy_function(lambda rows: np.asarray(self.scores(rows), np.float32), [histories], tf.float32)
             return tf.ensure_shape(scores, [None, len(self.vocabulary)])
@@ -92,6 +96,7 @@ class SessionKNN(Baseline):
     """After V-SKNN: the items of the past sessions most like this one, newer clicks counting more.
 
     Args:
+        neighbours: how many of the most alike sessions count.
         recent: only this many of each item's newest sessions can be neighbours.
     """
 
@@ -134,6 +139,7 @@ BASELINES: dict[str, Callable[[Sessions], Baseline]] = {
 
 
 def fitted_bpr(clicks: sparse.csr_array, factors: int) -> Any:
+    """The `implicit` library's BPR model, fitted to `clicks` [users, items]. An item's last factor is its bias."""
     from implicit.cpu.bpr import BayesianPersonalizedRanking
 
     # One thread, because several make the result differ from run to run.

@@ -14,11 +14,14 @@ from tfseq.export.versions import read_manifest, version_folder, versions
 
 @dataclass(frozen=True)
 class Lineage:
+    """The descent of the versions in a serving folder, as their manifests tell it."""
+
     serving: Path
     manifests: dict[int, dict[str, Any]]  # of the versions that tfseq wrote, oldest first
 
     @classmethod
     def of(cls, serving: Path) -> Self:
+        """Reads the manifests in `serving` as they are now."""
         manifests = {}
         for number in versions(serving):
             # A broken version, or someone else's, must not stand in the way of a rollback.
@@ -27,6 +30,7 @@ class Lineage:
         return cls(serving, manifests)
 
     def origin(self, version: int) -> int:
+        """The version as which training first pushed this version's model: itself, unless it is a copy."""
         manifest = self.manifests.get(version, {})
         if "origin" in manifest:
             return manifest["origin"]

@@ -70,6 +70,7 @@ def stored_news(keras_file: Path) -> News:
 
 
 def holds_news(keras_file: Path) -> bool:
+    """Whether this stored model has readers' histories in it. False for a missing file, or one that is no archive."""
     if not zipfile.is_zipfile(keras_file):
         return False
     with zipfile.ZipFile(keras_file) as archive:

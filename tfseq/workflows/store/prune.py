@@ -15,6 +15,9 @@ from tfseq.workflows.store.lineage import Lineage
 _KEPT_PIPELINE_RUNS = 2
 # Frequent refreshes must not push out every earlier model, or the record of one that was rolled back.
 _KEPT_TRAINED = 2
+# Globs for the random end of a name that `tempfile` makes, and for a training key.
+_SCRATCH_SUFFIX = "[a-z0-9_]" * 8
+_TRAINING_KEY = "[0-9a-f]" * 16
 _OWN_FILE = re.compile(
     r"model\.keras|(judged/)?(saved_model\.pb|fingerprint\.pb|variables/variables\.(index|data-\d+-of-\d+)"
     r"|assets/blocked\.txt|assets\.extra/(tfseq\.json|tf_serving_warmup_requests))"
@@ -37,7 +40,12 @@ def _kept_versions(run: Run, keep: int) -> set[int]:
 
 
 def prune_versions(run: Run, keep: int) -> None:
-    """For one who holds `run.publishing`. A version that holds any other file than ours stays whole."""
+    """Removes old versions. One that holds any file that tfseq did not write stays whole.
+
+    Args:
+        run: the caller holds its `publishing` lock.
+        keep: how many of the newest versions stay. So do the last trained ones, and the target of a rollback.
+    """
     served = versions(run.serving)
     for number in sorted({*served, *versions(run.models)} - _kept_versions(run, keep)):
         folders = [folder for folder in (run.served(number), run.kept(number)) if folder.exists()]
@@ -48,8 +56,9 @@ def prune_versions(run: Run, keep: int) -> None:
         # Without our manifest, it is someone else's model.
         is_own &= number not in served or (folders[0] / MANIFEST).is_file()
         # A number above the live one's was moved out by hand, and may be moved back.
-        for folder in folders if is_own and number < max(served, default=0) else ():
-            remove_at_once(folder)
+        if is_own and number < max(served, default=0):
+            for folder in folders:
+                remove_at_once(folder)
 
 
 def remove_leftovers(run: Run) -> None:
@@ -62,12 +71,13 @@ def remove_leftovers(run: Run) -> None:
             "models/.incoming",
             "checkpoints/*/**/.incoming",
         ):
-            for folder in list(run.folder.glob(f"{prefix}-{'[a-z0-9_]' * 8}")):
+            for folder in list(run.folder.glob(f"{prefix}-{_SCRATCH_SUFFIX}")):
                 shutil.rmtree(folder, ignore_errors=True)
 
 
 def remove_checkpoints(run: Run, but: str | None = None) -> None:
-    for folder in run.checkpoints.glob("[0-9a-f]" * 16):
+    """Removes every candidate under `run.checkpoints`, except the one whose training key is `but`."""
+    for folder in run.checkpoints.glob(_TRAINING_KEY):
         if folder.name != but:
             # First, so that no part of a candidate is ever taken for a whole one.
             for file in (Candidate(folder).record_file, Candidate(folder).checkpoint_file):
@@ -89,7 +99,8 @@ def pruning_artefacts(run: Run) -> Iterator[None]:
         older = sorted(
             (file for file in lists.glob("*.json") if file.stem.isdecimal()), key=lambda file: int(file.stem)
         )
-        with atomically(lists / f"{int(older[-1].stem) + 1 if older else 1}.json") as draft:
+        number = int(older[-1].stem) + 1 if older else 1
+        with atomically(lists / f"{number}.json") as draft:
             draft.write_text(json.dumps({"format_version": 1, "files": written}))
         for file in older[: 1 - _KEPT_PIPELINE_RUNS]:
             for name in json.loads(file.read_text())["files"]:

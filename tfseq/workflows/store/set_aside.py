@@ -33,12 +33,15 @@ _MOST_DAYS_JUDGED_AGAIN = 30
 
 @dataclass(frozen=True)
 class Suspects:
+    """The spans of a log that screening has set aside."""
+
     spans: list[Span] = field(default_factory=list)  # whose events are left out
     fresh: list[Span] = field(default_factory=list)  # those of them that no earlier run has reported
     absent: list[Span] = field(default_factory=list)  # of which the log holds nothing for now
 
 
 def read_spans(run: Run) -> list[Span]:
+    """The spans that earlier runs set aside, from a file of either format."""
     file = run.set_aside_events if run.set_aside_events.exists() else run.set_aside
     try:
         if file == run.set_aside_events:
@@ -49,6 +52,7 @@ def read_spans(run: Run) -> list[Span]:
 
 
 def write_spans(run: Run, spans: Sequence[Span]) -> None:
+    """Replaces the stored spans, and removes a file of format 1. With no spans, no file is left."""
     if spans:
         stored = [asdict(span) for span in sorted(spans, key=lambda span: span.first)]
         with atomically(run.set_aside) as draft:
@@ -65,7 +69,14 @@ def _spans_of(times: np.ndarray) -> list[Span]:
 
 
 def suspects_in(config: Config, log: Log, required_ids: pa.Array | None, live: Live | None) -> Suspects:
-    """Among the events that the live model has not learnt from. Without a live model nothing is suspect."""
+    """Screens the events that the live model has not learnt from. Without a live model nothing is suspect.
+
+    Args:
+        config: its `gate` says how strict to be.
+        log: all events, old and new.
+        required_ids: for news, the ids of the articles; otherwise None.
+        live: the version that is served now, if there is one.
+    """
     if live is None or config.gate.accept_events or not log.has_global_time:
         return Suspects()
     stored = read_spans(live.run)
@@ -104,6 +115,7 @@ def usual_of(config: Config, log: Log, required_ids: pa.Array | None, live: Live
 
 
 def site_of(config: Config, sessions: Sessions, required_ids: pa.Array | None, live: Live | None) -> Site:
+    """What screening knows of the items of `sessions` apart from their events. See `suspects_in` for the rest."""
     is_live = np.zeros(len(sessions.ids), bool)
     recorded = {}
     if live and live.record and _reads_as_live(config, live):
