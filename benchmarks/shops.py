@@ -21,7 +21,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 import tfseq
 from benchmarks.sets import read_set
 from tfseq.data.catalogue import Catalogue
-from tfseq.data.indices import indices_in
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.sessions import Sessions, equals_before
 from tfseq.evaluation.asking import Question, ask, ids_of
 from tfseq.evaluation.next_click import judged_targets
@@ -91,8 +91,12 @@ def sessions_with_categories(trial: Trial, name: str) -> None:
         train, test = train.divided(test.target_count)
     catalogue = tfseq.read_catalogue(trial.data / "sessions" / name / "items.tsv.gz")
     variants = {"with its catalogue": catalogue} | ({"without": None} if trial.is_ablation else {})
+    targets = test.target_events()
+    is_clicked = test.indexed_by(train.vocabulary).items[targets] != UNKNOWN
     for title, own in variants.items():
-        report(f"{name}, {title}", ranks_of(trial.served(trial.model(train, own)), test, test.target_events()))
+        ranks = ranks_of(trial.served(trial.model(train, own)), test, targets)
+        report(f"{name}, {title}", ranks)
+        report("  of items with clicks in train", ranks[is_clicked])
 
 
 def beauty_sets(trial: Trial) -> tuple[Sessions, Sessions, Catalogue]:
@@ -120,7 +124,7 @@ def cold(trial: Trial) -> None:
     train, test, catalogue = beauty_sets(trial)
     is_cold = np.random.default_rng(0).random(len(catalogue)) < COLD_SHARE
     cold_ids = catalogue.ids.filter(is_cold)
-    is_cold_id = indices_in(cold_ids, train.ids) >= 0
+    is_cold_id = indices_in(cold_ids, train.ids) != UNKNOWN
     train = train.filter_events(~is_cold_id[train.items]).without_empty()
     model = trial.model(replace(train, context=np.minimum(train.lengths, 1)), catalogue)
     served = trial.served(model)
