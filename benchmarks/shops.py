@@ -87,16 +87,17 @@ def rank_in(items: list[str], target: str) -> int:
 
 def sessions_with_categories(trial: Trial, name: str) -> None:
     train, test = read_set(trial.data / "sessions", name)
+    catalogue = tfseq.read_catalogue(trial.data / "sessions" / name / "items.tsv.gz")
     if trial.is_validation:
         train, test = train.divided(test.target_count)
-    catalogue = tfseq.read_catalogue(trial.data / "sessions" / name / "items.tsv.gz")
+        # As in the test files, every item has clicks in train. Otherwise the catalogue would win by cold items alone.
+        test = test.indexed_by(train.vocabulary)
+        test = test.filter_events(test.items != UNKNOWN).without_empty()
+        test = replace(test, context=np.ones_like(test.context))
+        catalogue = catalogue.take(np.flatnonzero(train.vocabulary.indices(catalogue.ids) != UNKNOWN))
     variants = {"with its catalogue": catalogue} | ({"without": None} if trial.is_ablation else {})
-    targets = test.target_events()
-    is_clicked = test.indexed_by(train.vocabulary).items[targets] != UNKNOWN
     for title, own in variants.items():
-        ranks = ranks_of(trial.served(trial.model(train, own)), test, targets)
-        report(f"{name}, {title}", ranks)
-        report("  of items with clicks in train", ranks[is_clicked])
+        report(f"{name}, {title}", ranks_of(trial.served(trial.model(train, own)), test, test.target_events()))
 
 
 def beauty_sets(trial: Trial) -> tuple[Sessions, Sessions, Catalogue]:
