@@ -3,21 +3,15 @@
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tfseq.features.content import NO_LABEL, TELLING_PIECES, ItemContent
 from tfseq.layers.item_encoders import CosineItemEncoder
 from tfseq.ops import precision
 from tfseq.ops.devices import INDEX_TYPE
-from tfseq.ops.noise import is_kept
 
 # In the name of each weight that has a row for each label or subword, and not for each item.
 CONTENT_TABLE = "content_table"
-# In training this share of the items goes without its id's vector, so that content alone comes to place an item.
-_ID_DROPOUT = 0.15
-_LABEL_GAIN = 2.0
-_COMMON_SPREAD = 0.03
 _KERNEL_SPREAD = 0.05
 
 
@@ -25,7 +19,7 @@ _KERNEL_SPREAD = 0.05
 class ContentItemEncoder(CosineItemEncoder):
     """An item's vector is the sum of its id's, its labels', its rarest subwords', and a projection of its content's.
 
-    An id's vector starts at zero, and only clicks move it. So content alone places an item that has none.
+    An id's vector starts small, and only clicks move it. So content places an item that has none.
 
     Args:
         slots: how many labels an item has.
@@ -50,13 +44,10 @@ class ContentItemEncoder(CosineItemEncoder):
         self.label_count = label_count
         self.vector_width = vector_width
         self.piece_count = piece_count
-        self.seed_generator = keras.random.SeedGenerator(seed)
-        self.table.assign(tf.zeros(self.table.shape))
-        # It keeps an item with neither clicks nor content from having no direction at all.
-        self.common = self._add_normal("common", (1, width), _COMMON_SPREAD)
+        initializer = keras.initializers.RandomNormal(stddev=_KERNEL_SPREAD, seed=seed)
         self.label_table = self._add_table("labels", label_count) if slots else None
         self.piece_table = self._add_table("pieces", piece_count) if piece_count else None
-        self.kernel = self._add_normal("kernel", (vector_width, width), _KERNEL_SPREAD) if vector_width else None
+        self.kernel = self.add_weight((vector_width, width), initializer, name="kernel") if vector_width else None
         pieces_each = TELLING_PIECES if piece_count else 0
         self.labels = self._add_description(slots, INDEX_TYPE)
         self.vectors = self._add_description(vector_width, "float32")
@@ -69,11 +60,6 @@ class ContentItemEncoder(CosineItemEncoder):
     def _add_description(self, columns: int, dtype: str) -> keras.Variable:
         return self.add_weight((self.item_count, columns), "zeros", dtype, trainable=False)
 
-    def _add_normal(self, name: str, shape: tuple[int, int], spread: float) -> keras.Variable:
-        weight = self.add_weight(shape, "zeros", name=name)
-        weight.assign(keras.random.normal(shape, stddev=spread, seed=self.seed_generator))
-        return weight
-
     def describe(self, content: ItemContent) -> None:
         """Sets each item's labels, content vector and subwords. `content` has a row for each item, in index order."""
         self.labels.assign(content.labels.astype(INDEX_TYPE))
@@ -81,18 +67,11 @@ class ContentItemEncoder(CosineItemEncoder):
         self.pieces.assign(content.pieces.astype(INDEX_TYPE))
         self.piece_weights.assign(content.piece_weights)
 
-    def is_cold(self) -> np.ndarray:
-        """[items] whether no click has trained it yet."""
-        return ~self.table.numpy().any(axis=1)
-
-    def call(self, items: tf.Tensor, training: bool = False) -> tf.Tensor:
-        own = tf.gather(self.table.value, items)
-        if training:
-            own = tf.where(is_kept((items.shape[0], 1), _ID_DROPOUT, self.seed_generator), own, 0.0)
-        total = own + self.common
+    def call(self, items: tf.Tensor) -> tf.Tensor:
+        total = tf.gather(self.table.value, items)
         if self.label_table is not None:
             labels = tf.cast(tf.gather(self.labels.value, items), tf.int32)  # [items, slots]
-            weights = tf.where(labels == NO_LABEL, 0.0, _LABEL_GAIN / self.slots**0.5)
+            weights = tf.where(labels == NO_LABEL, 0.0, self.slots**-0.5)
             total += _weighted_sums(self.label_table, labels, weights)
         if self.piece_table is not None:
             pieces = tf.cast(tf.gather(self.pieces.value, items), tf.int32)

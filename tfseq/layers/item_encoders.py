@@ -10,7 +10,7 @@ from tfseq.ops import precision
 
 # Rows that fill whole vector registers are gathered and updated about a fifth faster.
 _ROW_ALIGNMENT = 8
-_FIRST_SPREAD = 0.03
+FIRST_SPREAD = 0.03
 
 
 class ItemEncoder(keras.layers.Layer):
@@ -86,7 +86,7 @@ class CosineItemEncoder(ItemEncoder):
         super().__init__(item_count, width, seed, **kwargs)
         seeds = keras.random.SeedGenerator(seed)
         self.table = self.add_weight((item_count, width), "zeros", name="table")
-        self.table.assign(keras.random.normal((item_count, width), stddev=_FIRST_SPREAD, seed=seeds))
+        self.table.assign(keras.random.normal((item_count, width), stddev=FIRST_SPREAD, seed=seeds))
         self.projection = self.add_weight((width, width), "zeros", name="projection")
         self.projection.assign(0.5 * glorot_per_gate((width, width), 1, seeds))
         self.built = True

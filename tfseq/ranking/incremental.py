@@ -33,9 +33,6 @@ class RecurrentModel(SequenceModel, Protocol):
     def item_matrix(self) -> tf.Tensor:
         """[items, width]. An item's score is its row times the query."""
 
-    def is_cold(self) -> np.ndarray:
-        """[items] whether the model knows it by its content alone."""
-
     def advance(self, states: tf.Tensor, events: Events, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
         """Each row of `states` [rows, state_width] after its `events[start:end]`. A history starts from zeros."""
 
@@ -49,13 +46,20 @@ class IncrementalRanker(SessionRanker):
     Args:
         shortlist: for a subclass that scores so many of the best again.
         kept_clicks: a state holds so many of the last events, its window, beside the model's own numbers.
+        is_cold: [items] whether the model knows it by its content alone. Left out, those without a count.
     """
 
-    def __init__(self, model: RecurrentModel, shortlist: int | None = None, kept_clicks: int = 1) -> None:
+    def __init__(
+        self,
+        model: RecurrentModel,
+        shortlist: int | None = None,
+        kept_clicks: int = 1,
+        is_cold: np.ndarray | None = None,
+    ) -> None:
         super().__init__(model, shortlist, takes_details=True)
         vocabulary = model.vocabulary
         self._layout = MemoryLayout(kept_clicks, model.state_width, vocabulary)
-        cold_items = np.flatnonzero(model.is_cold())
+        cold_items = np.flatnonzero(vocabulary.counts == 0 if is_cold is None else is_cold)
         self.cold_items = fixed(cold_items.astype(np.int32)) if len(cold_items) > COMPETING_COLD_ITEMS else None
         # A state holds for as long as the weights do, and so outlives a new block list.
         digest = hashlib.sha256(f"{vocabulary.digest}{kept_clicks}".encode())

@@ -29,6 +29,7 @@ class RerankingRanker(IncrementalRanker):
     Args:
         features: what `head` is told of a candidate.
         companions: [items, items] how strongly two are bought together. With it there is that signature.
+        is_cold: as in `IncrementalRanker`.
     """
 
     def __init__(
@@ -37,8 +38,9 @@ class RerankingRanker(IncrementalRanker):
         head: RerankingHead,
         features: SessionFeatures,
         companions: sparse.csr_array | None = None,
+        is_cold: np.ndarray | None = None,
     ) -> None:
-        super().__init__(model, SHORTLIST, kept_clicks=min(WINDOW, model.max_history))
+        super().__init__(model, SHORTLIST, min(WINDOW, model.max_history), is_cold)
         self.features = features
         self.companions = None if companions is None else _Companions(companions)
         # Traced once, however many signatures call it.

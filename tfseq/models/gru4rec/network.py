@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tfseq.data.event_types import NO_TYPE
@@ -161,12 +160,6 @@ class SessionNetwork(LaneModel):
     def item_content(self) -> ItemContent | None:
         """What it sees of the catalogue, if it learns from one."""
         return self._item_content
-
-    def is_cold(self) -> np.ndarray:
-        """[items] whether it knows the item by its content alone."""
-        if isinstance(self.item_space, ContentItemEncoder):
-            return self.item_space.is_cold()
-        return np.zeros(len(self.vocabulary), bool)
 
     def usual_optimizer(self) -> keras.Optimizer:
         settings = self.settings

@@ -54,9 +54,6 @@ class Replayer:
         queries = tf.pad(directions, [[0, 0], [0, self._columns.shape[0] - self._width]])
         return tf.matmul(queries, self._columns) * self._inverse_lengths
 
-    def is_cold(self) -> np.ndarray:
-        return self._network.is_cold()
-
     def encode(self, clicks: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:
         return self._network.encode(clicks, starts, ends)
 

@@ -1,5 +1,6 @@
 """Puts a GRU4Rec's network and head together as a ranker."""
 
+import numpy as np
 import scipy.sparse as sparse
 
 from tfseq.data.event_types import purchase_type, type_number
@@ -17,12 +18,12 @@ def ranker_without_head(network: SessionNetwork) -> IncrementalRanker:
     return IncrementalRanker(Replayer(network))
 
 
-def ranker_with_head(network: SessionNetwork) -> RerankingRanker:
-    """For a network that has a head, fitted or not."""
+def ranker_with_head(network: SessionNetwork, is_cold: np.ndarray | None = None) -> RerankingRanker:
+    """For a network that has a head, fitted or not. `is_cold` is as in `IncrementalRanker`."""
     head = network.head
     assert head is not None
     features = SessionFeatures(network.item_matrix().numpy(), head.counts(), head.inputs, network.item_content())
-    return RerankingRanker(Replayer(network), head, features, _companions(network))
+    return RerankingRanker(Replayer(network), head, features, _companions(network), is_cold)
 
 
 def _companions(network: SessionNetwork) -> sparse.csr_array | None:

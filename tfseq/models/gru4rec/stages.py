@@ -10,6 +10,7 @@ import numpy as np
 
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN
+from tfseq.layers.item_encoders import FIRST_SPREAD
 from tfseq.models.gru4rec import head_training
 from tfseq.models.gru4rec.head import CountingHead
 from tfseq.models.gru4rec.network import SessionNetwork
@@ -93,28 +94,31 @@ def _fitted_head(model: SessionNetwork, unseen: Sessions) -> list[np.ndarray]:
     head = model.head
     assert head is not None
     seed = model.settings.seed or 0
-    with _with_some_items_cold(model, head, seed):
-        head_training.fit_head(head, lambda: ranker_with_head(model), unseen, seed)
+    with _with_some_items_cold(model, head, seed) as is_cold:
+        head_training.fit_head(head, lambda: ranker_with_head(model, is_cold), unseen, seed)
     return head.get_weights()
 
 
 @contextlib.contextmanager
-def _with_some_items_cold(model: SessionNetwork, head: CountingHead, seed: int) -> Iterator[None]:
-    """A model with a catalogue forgets some items' clicks for a while.
+def _with_some_items_cold(model: SessionNetwork, head: CountingHead, seed: int) -> Iterator[np.ndarray | None]:
+    """A model with a catalogue forgets some items' clicks for a while. Gives [items] whether one then has none.
 
     So its head learns what a new item is worth even from a log in which none arrived.
     """
     if model.content_shape is None:
-        yield
+        yield None
         return
     table = model.item_space.table
     learnt_rows = table.numpy()
     counted = head.counted
-    is_forgotten = np.random.default_rng(seed).random(len(learnt_rows)) < _FORGOTTEN_SHARE
-    table.assign(np.where(is_forgotten[:, None], 0, learnt_rows))
+    random = np.random.default_rng(seed)
+    is_forgotten = random.random(len(learnt_rows)) < _FORGOTTEN_SHARE
+    rows = learnt_rows.copy()
+    rows[is_forgotten] = random.normal(0, FIRST_SPREAD, rows[is_forgotten].shape)
+    table.assign(rows)
     head.count(counted.filter_events(~is_forgotten[counted.items]))
     try:
-        yield
+        yield head.counts().clicks == 0
     finally:
         table.assign(learnt_rows)
         head.count(counted)
