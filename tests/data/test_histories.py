@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfseq import read_log
+from tfseq.features.events import looking_ahead
 
 START = 1_700_000_001
 COLUMNS = ["user_id", "item_id", "timestamp", "event_type"]
@@ -71,3 +72,22 @@ def test_so_it_is_in_a_log_of_orders_without_types():
         return [*(("u", item, START) for item in first), *(("u", item, START + 9000) for item in second)]
 
     assert lists(log_of(orders("abc", "de")).histories) == lists(log_of(orders("cab", "ed")).histories)
+
+
+def test_and_in_a_log_of_purchases_alone_whose_orders_are_its_sessions():
+    def histories(basket):
+        rows = [("order", item, "2025-03-01", "purchase") for item in basket]
+        return read_log(pa.table(list(zip(*rows, strict=True)), ["session_id", *COLUMNS[1:]])).histories
+
+    assert lists(histories("abcd")) == lists(histories("dcba"))
+    assert histories("abcd").vocabulary.type_names == ("purchase",)
+    assert histories("abcd").basket_starts().tolist() == [0, 1, 2, 3]
+
+
+@given(st.lists(st.tuples(st.sampled_from("uv"), st.sampled_from(["view", "cart", "purchase"])), min_size=3))
+def test_looking_ahead_finds_the_first_event_of_its_type_in_the_same_history(events):
+    histories = log_of([(user, "a", START + 9 * place, kind) for place, (user, kind) in enumerate(events)]).histories
+    types = histories.types + 1
+    for place, ahead in enumerate(looking_ahead(histories, types, np.random.default_rng(0))):
+        assert histories.owners[ahead] == histories.owners[place]
+        assert place + list(types[place:]).index(types[ahead]) == ahead

@@ -130,8 +130,11 @@ def test_new_items_are_understood_offered_and_alike_without_training_and_flood_n
     after_a_new_tent = served.recommend(["new-7"], k=5, exclude=[row["item_id"] for row in new_rows])
     assert after_a_new_tent.status == "ok"
     assert sum(item.startswith("tents") for item in after_a_new_tent.items) >= 3
-    assert all(item.startswith(("new", "tents")) for item in served.similar("new-7").items)
-    for answer in served.recommend_many([["tents-1"], ["tents-2"], ["boots-1"], []]):
+    alike = served.similar("new-7", k=6)
+    assert all(item.startswith(("new", "tents")) for item in alike.items)
+    # Fewer clicked items pass this filter than the shortlist holds.
+    filtered = served.recommend(["tents-1"], k=10, where={"brand": tent["brand"]})
+    for answer in [alike, filtered, *served.recommend_many([["tents-1"], ["tents-2"], ["boots-1"], []])]:
         assert sum(item.startswith("new") for item in answer.items) <= COMPETING_COLD_ITEMS
     only_new = served.recommend(["tents-1"], exclude=rows["item_id"].to_pylist()).items
     assert len(only_new) == 20

@@ -8,11 +8,13 @@ import numpy as np
 MAX_TYPES = 8
 # The number of an event whose type is not given or not known, and of the goal "the next event of any type".
 NO_TYPE = 0
-_PURCHASE = re.compile(r"purchase[sd]?|transactions?|order(s|ed)?|buy|bought|sale|(order|checkout)[ _]completed")
+_PURCHASE = re.compile(
+    r"(ecommerce_)?purchase[sd]?|transactions?|(placed[ _])?order(s|ed)?|buy|bought|sale|(order|checkout)[ _]completed"
+)
 
 
 def commonest_types(types: np.ndarray | None, names: Sequence[str]) -> tuple[str, ...]:
-    """Up to `MAX_TYPES` of the `names` that `types` [events] index. A log of one type has none to tell apart."""
+    """Up to `MAX_TYPES` of the `names` that `types` [events] index. A lone type counts only if it is the purchases."""
     if types is None:
         return ()
     counts = dict(zip(names, np.bincount(types, minlength=len(names)).tolist(), strict=True))
@@ -21,7 +23,7 @@ def commonest_types(types: np.ndarray | None, names: Sequence[str]) -> tuple[str
     purchase = purchase_type(commonest)
     if purchase and purchase not in kept:
         kept[-1] = purchase
-    return tuple(kept) if len(kept) > 1 else ()
+    return tuple(kept) if len(kept) > 1 or purchase else ()
 
 
 def purchase_type(names: Sequence[str]) -> str | None:

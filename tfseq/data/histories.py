@@ -12,6 +12,8 @@ from tfseq.data.times import MICROSECONDS
 _MINUTE = 60 * MICROSECONDS
 # Clicks that are timed to the second seldom tie. If more of a user's events do, they are the lines of orders.
 _LEAST_TIES_OF_ORDERS = 0.1
+# For each history, on average.
+_LEAST_LATER_BASKETS = 0.05
 
 
 def histories_of(sessions: Sessions, has_own_order: bool) -> Sessions:
@@ -44,7 +46,7 @@ def _joins_basket(sessions: Sessions) -> np.ndarray:
     """[events] whether it is a further line of the basket of the event before it. Views keep the file's order."""
     assert sessions.times is not None
     is_tied = (sessions.positions > 0) & (sessions.times == np.roll(sessions.times, 1))
-    if sessions.types is not None and len(sessions.type_names) > 1:
+    if sessions.types is not None and (len(sessions.type_names) > 1 or purchase_type(sessions.type_names)):
         commonest = np.bincount(sessions.types).argmax()
         is_view = (sessions.types == commonest) & (purchase_type([sessions.type_names[commonest]]) is None)
         return is_tied & (sessions.types == np.roll(sessions.types, 1)) & ~is_view
@@ -65,4 +67,7 @@ def _with_baskets_as_sets(sessions: Sessions) -> Sessions:
     lots = scrambled(scrambled(id_hashes[sessions.items[lines]]) + sessions.times[lines].astype(np.uint64))
     order = np.arange(len(sessions.items))
     order[lines] = lines[np.lexsort((lots, baskets[lines]))]
-    return replace(sessions.with_events_in(order), visits=sessions.visits, baskets=baskets)
+    shuffled = replace(sessions.with_events_in(order), visits=sessions.visits)
+    # Where a history is just one order, a line can only be predicted from that order's other lines.
+    later_baskets = np.count_nonzero(~joins_basket) - len(sessions)
+    return replace(shuffled, baskets=baskets) if later_baskets > _LEAST_LATER_BASKETS * len(sessions) else shuffled

@@ -20,6 +20,9 @@ SHARE_WITHOUT_TYPES = 0.2
 SHARE_WITHOUT_TIMES = 0.3
 # This share of the targets is predicted as the next event of any type, and the rest as the next of their own.
 SHARE_WITHOUT_GOAL = 0.4
+# A caller may ask for a type that does not come at once, such as the next purchase after an order. So this share of the
+# GRU's targets with a goal gives way to the next event of another type.
+SHARE_LOOKING_AHEAD = 0.2
 
 
 class Events(NamedTuple):
@@ -56,6 +59,23 @@ def events_of(sessions: Sessions, model_types: Sequence[str]) -> Events:
         later = np.flatnonzero(sessions.positions > 0)
         pauses[later] = np.minimum((sessions.times[later] - sessions.times[later - 1]) / MICROSECONDS, MOST_PAUSE)
     return Events(sessions.items.astype(np.int32), type_numbers(sessions, model_types), pauses)
+
+
+def looking_ahead(sessions: Sessions, types: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """[events] the place of the next event in its history of a type drawn at random; its own if there is none.
+
+    Args:
+        types: [events] as `type_numbers` gives them.
+    """
+    places = np.arange(len(types))
+    drawn = random.integers(1, types.max(initial=1), len(types), endpoint=True)
+    history_ends = sessions.offsets[1:][sessions.owners]
+    ahead = places.copy()
+    for number in np.unique(types[types != NO_TYPE]):
+        of_type = np.append(np.flatnonzero(types == number), len(types))
+        following = of_type[np.searchsorted(of_type, places)]
+        ahead = np.where((drawn == number) & (following < history_ends), following, ahead)
+    return ahead
 
 
 def pauses_between(times: tf.Tensor, rows: tf.Tensor, times_before: tf.Tensor) -> tf.Tensor:

@@ -8,6 +8,8 @@ from tfseq.ops.uneven import places_where
 
 # The score of a place that holds no item.
 NO_SCORE = tf.float32.min
+# Taken from the score of an item that must follow all the others. No model's scores lie half as far from 0.
+SETBACK = 1000.0
 
 
 class Pairs(NamedTuple):

@@ -2,12 +2,10 @@
 
 import tensorflow as tf
 
-from tfseq.ranking.candidates import NO_SCORE
+from tfseq.ranking.candidates import NO_SCORE, SETBACK
 
 # So many of them compete with the clicked items in each row.
 COMPETING_COLD_ITEMS = 3
-# More than the scores of any two items lie apart.
-_SETBACK = 100.0
 
 
 def with_few_cold(scores: tf.Tensor, cold_items: tf.Variable) -> tf.Tensor:
@@ -17,6 +15,6 @@ def with_few_cold(scores: tf.Tensor, cold_items: tf.Variable) -> tf.Tensor:
     """
     is_cold = tf.scatter_nd(cold_items[:, None], tf.ones_like(cold_items), tf.shape(scores)[1:]) > 0
     best = tf.math.top_k(tf.gather(scores, cold_items, axis=1), COMPETING_COLD_ITEMS + 1).values
-    # Ties go behind too, since a thousand items may have the very same row.
+    # Ties go behind too: by popularity, all cold items have one score.
     is_set_back = is_cold & (scores <= best[:, -1:]) & (scores > NO_SCORE)
-    return tf.where(is_set_back, scores - _SETBACK, scores)
+    return tf.where(is_set_back, scores - SETBACK, scores)

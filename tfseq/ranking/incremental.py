@@ -17,7 +17,6 @@ from tfseq.ranking.details import Details, read_details
 from tfseq.ranking.memory import Memory, MemoryLayout
 from tfseq.ranking.ranker import Histories
 from tfseq.ranking.read import NUMBERS, STRINGS, IdLists
-from tfseq.ranking.retrieve import ExactRetriever, Retriever
 from tfseq.ranking.select import Answer
 from tfseq.ranking.sessions import SequenceModel, SessionRanker
 
@@ -70,10 +69,8 @@ class IncrementalRanker(SessionRanker):
     def serving_signatures(self) -> dict[str, Any]:
         return super().serving_signatures() | {"step": self.step, "step_with": self.step_with}
 
-    def retriever(self) -> Retriever:
-        cold_items = self.cold_items
-        adjust = None if cold_items is None else lambda scores: with_few_cold(scores, cold_items)
-        return ExactRetriever(self.shelf_scores, self.popularity, self.shelf_size, adjust)
+    def adjusted(self, scores: tf.Tensor) -> tf.Tensor:
+        return scores if self.cold_items is None else with_few_cold(scores, self.cold_items)
 
     def encode(self, history: IdLists, details: Details) -> Any:
         no_times = tf.fill(tf.shape(history.known), np.float64(np.nan))

@@ -110,9 +110,13 @@ class Ranker(tf.Module):
         """The scores [rows, shelf size] of the whole shelf, from what `encode` returned. The exact retriever asks."""
         raise NotImplementedError
 
+    def adjusted(self, scores: tf.Tensor) -> tf.Tensor:
+        """The `scores` [rows, padded shelf size] that the best are taken from, after filters and boosts."""
+        return scores
+
     def retriever(self) -> Retriever:
         """What finds candidates on the shelf."""
-        return ExactRetriever(self.shelf_scores, self.popularity, self.shelf_size)
+        return ExactRetriever(self.shelf_scores, self.popularity, self.shelf_size, self.adjusted)
 
     def list_scores(self, encoded: Any, items: tf.Tensor) -> tf.Tensor:
         """The final scores [rows, any] of the item indices `items` [rows, any], from what `encode` returned."""
@@ -197,7 +201,7 @@ class Ranker(tf.Module):
         is_unknown = indices == UNKNOWN
         k, width = read.read_k(tf.where(is_unknown, 0, k))
         asked = Pairs(tf.range(tf.size(item)), tf.maximum(indices, 0))
-        retriever = ExactRetriever(self._likeness, self.popularity, self.shelf_size)
+        retriever = ExactRetriever(self._likeness, self.popularity, self.shelf_size, self.adjusted)
         found = self.search(retriever, Queries(asked.items, is_unknown), self.filter_barring(asked), width)
         status = tf.where(is_unknown, "unknown_item", "ok")
         return select.answer(self.ids, select.first_k(select.to_width(found, width), k), status)

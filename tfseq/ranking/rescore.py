@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfseq.ops.tiles import in_tiles
 from tfseq.ops.uneven import count_rows
-from tfseq.ranking.candidates import NO_SCORE, Candidates, Pairs, Queries
+from tfseq.ranking.candidates import NO_SCORE, SETBACK, Candidates, Pairs, Queries
 
 # From the queries' `encoded` and items [rows, any] to their scores [rows, any].
 ListScorer = Callable[[Any, tf.Tensor], tf.Tensor]
@@ -23,7 +23,8 @@ def rescore_shortlist(score: ListScorer, queries: Queries, found: Candidates, sh
         shortlist: how many of each row are scored again.
     """
     listed = found.scores[:, :shortlist]
-    keeps_score = queries.is_empty[:, None] | (listed == NO_SCORE)
+    # An empty place stays empty, and what was set back stays behind.
+    keeps_score = queries.is_empty[:, None] | (listed < -SETBACK / 2)
     listed = tf.where(keeps_score, listed, score(queries.encoded, found.items[:, :shortlist]))
 
     rest = found.scores[:, shortlist:]

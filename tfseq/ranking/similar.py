@@ -1,4 +1,4 @@
-"""The scorer behind `tfseq recommend --similar`. It needs only a model's `item_vectors`, so any version will do."""
+"""Similar items for an export that lacks the signature `similar`. It needs only the model's `item_vectors`."""
 
 import numpy as np
 import pyarrow as pa

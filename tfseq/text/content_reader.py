@@ -30,7 +30,7 @@ _NUMBER_BUCKETS = 10
 # A label of a single item says nothing that its id does not.
 _LEAST_ITEMS_OF_A_LABEL = 2
 # Stock says whether an item can be shown, not what it is. And today's would tell training what sold out.
-_STOCK = re.compile(r"stock|availab|inventory|quantity|qty|sold|active|status", re.IGNORECASE)
+_STOCK = re.compile(r"stock|availab|inventory|quantity|qty|sold.?out|^(is.?)?active$|status", re.IGNORECASE)
 _SETTINGS_FILE = "content.json"
 _ARRAYS_FILE = "content.npz"
 

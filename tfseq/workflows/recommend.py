@@ -17,6 +17,7 @@ from tfseq.data.sessions import Sessions
 from tfseq.data.times import MICROSECONDS
 from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
+from tfseq.evaluation.asking import ids_of
 from tfseq.export import blocking
 from tfseq.export.versions import find_model
 from tfseq.ranking.candidates import NO_SCORE
@@ -115,6 +116,14 @@ def _as_rows(names: pa.Array, found: Answer, schema: pa.Schema) -> pa.RecordBatc
 
 def similar_items(config: Config, items: list[str], k: int) -> Iterator[pa.RecordBatch]:
     """The most like each of `items`, or each item of the live version. Blocked and expired ones are never offered."""
+    recommender = Recommender.load(find_model(config.output))
+    if "similar" in recommender.ranker.signatures:
+        return _by_signature(recommender, "similar", items, k, SIMILAR_COLUMNS)
+    return _by_item_vectors(config, items, k)
+
+
+def _by_item_vectors(config: Config, items: list[str], k: int) -> Iterator[pa.RecordBatch]:
+    """For an export without the signature: one of an older format, or of a user's own model."""
     run = Run(config.output)
     ids, vectors, is_offered = load_kept(config).item_vectors()
     asked = _asked_among(ids, items)
@@ -127,15 +136,20 @@ def similar_items(config: Config, items: list[str], k: int) -> Iterator[pa.Recor
 
 def bought_together(config: Config, items: list[str], k: int) -> Iterator[pa.RecordBatch]:
     """What is bought with each of `items`, or with each item of the live version."""
-    served = find_model(config.output)
-    recommender = Recommender.load(served)
+    recommender = Recommender.load(find_model(config.output))
     # This raises for a model that has seen no purchases.
     recommender.bought_together("", 0)
-    asked = _asked_among(pa.array(blocking.known_ids(served), pa.string()), items)
+    return _by_signature(recommender, "bought_together", items, k, TOGETHER_COLUMNS)
+
+
+def _by_signature(
+    recommender: Recommender, signature: str, items: list[str], k: int, columns: pa.Schema
+) -> Iterator[pa.RecordBatch]:
+    asked = _asked_among(ids_of(recommender.ranker), items)
     for start in range(0, len(asked), _ROWS_PER_CALL):
         names = asked[start : start + _ROWS_PER_CALL]
         inputs = {"item": tf.constant(names.to_pylist()), "k": tf.fill([len(names)], k)}
-        yield _as_rows(names, recommender.ranker.signatures["bought_together"](**inputs), TOGETHER_COLUMNS)
+        yield _as_rows(names, recommender.ranker.signatures[signature](**inputs), columns)
 
 
 def _asked_among(ids: pa.Array, items: list[str]) -> pa.Array:

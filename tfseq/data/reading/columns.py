@@ -20,6 +20,7 @@ _ITEM_WORDS = ("item", "product", "article", "sku", "news", "content", "movie", 
 _FIRST_CHOICE_NAMES = {
     "user": _with_id("visitor") | {"userpseudoid", "anonymousid", "domainuserid", "fullvisitorid", "cookieid"},
 }
+# In lower case, and without the underscores, spaces and other marks that a file may have between the words.
 _USUAL_NAMES = {
     "session": _with_id("session", "usersession", "visit") | {"sid", "sessionkey"},
     "user": _with_id("user", "customer", "client", "reader") | {"uid"},

@@ -113,11 +113,15 @@ def _questions(sessions: Sessions, type_names: tuple[str, ...], random: np.rando
     events = events_of(sessions, type_names)
     targets = sessions.target_events()[-MOST_CLICKS:]
     goals = np.where(random.random(len(targets)) < event_inputs.SHARE_WITHOUT_GOAL, NO_TYPE, events.types[targets])
-    type_counts = np.bincount(events.types[targets])
+    type_counts = np.bincount(events.types[targets], minlength=1)
     extra_copies = np.minimum(type_counts.max(initial=0) // np.maximum(type_counts, 1) - 1, _MOST_EXTRA_COPIES)
     extra = np.repeat(targets, extra_copies[events.types[targets]])
-    targets = np.append(targets, extra)
-    goals = np.append(goals, events.types[extra])
+    ahead = event_inputs.looking_ahead(sessions, events.types, random)
+    # The next view is never far off, and would only add examples.
+    asked_early = targets[(ahead[targets] != targets) & (events.types[ahead[targets]] != type_counts.argmax())]
+    answers = np.concatenate([targets, extra, ahead[asked_early]])
+    goals = np.append(goals, events.types[answers[len(targets) :]])
+    targets = np.concatenate([targets, extra, asked_early])
 
     has_types = random.random(len(targets)) >= event_inputs.SHARE_WITHOUT_TYPES
     has_times = random.random(len(targets)) >= event_inputs.SHARE_WITHOUT_TIMES
@@ -134,7 +138,7 @@ def _questions(sessions: Sessions, type_names: tuple[str, ...], random: np.rando
     )
     shifts = len(events.items) * (~has_types + 2 * ~has_times)
     has_history = starts < ends
-    parts = (starts + shifts, ends + shifts, goals, events.items[targets])
+    parts = (starts + shifts, ends + shifts, goals, events.items[answers])
     return _Questions(versions, *(part[has_history].astype(np.int32) for part in parts))
 
 

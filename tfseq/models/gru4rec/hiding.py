@@ -1,10 +1,19 @@
-"""Hides types, times and goals from some of the training examples, so that a request can do without them."""
+"""Hides types, times and goals from some of the training examples, so that a request can do without them.
+
+It also has some of them look further ahead for their goal.
+"""
 
 import keras
 import tensorflow as tf
 
 from tfseq.data.event_types import NO_TYPE
-from tfseq.features.events import NO_PAUSE, SHARE_WITHOUT_GOAL, SHARE_WITHOUT_TIMES, SHARE_WITHOUT_TYPES
+from tfseq.features.events import (
+    NO_PAUSE,
+    SHARE_LOOKING_AHEAD,
+    SHARE_WITHOUT_GOAL,
+    SHARE_WITHOUT_TIMES,
+    SHARE_WITHOUT_TYPES,
+)
 from tfseq.models.gru4rec.lanes import LOTS, Lanes
 from tfseq.ops.noise import is_kept
 
@@ -22,12 +31,15 @@ def with_some_hidden(lanes: Lanes, update_number: tf.Tensor, seed: keras.random.
     has_times = lots % LOTS >= round(SHARE_WITHOUT_TIMES * LOTS)
     has_types = lots * _STRIDE_OF_TYPES % LOTS >= round(SHARE_WITHOUT_TYPES * LOTS)
     has_goal = is_kept(lots.shape, SHARE_WITHOUT_GOAL, seed)
+    looks_ahead = has_goal & ~is_kept(lots.shape, SHARE_LOOKING_AHEAD, seed)
+    goals = tf.where(looks_ahead, details["goals_ahead"], details["goals"])
     shown = {
         "types": tf.where(has_types, details["types"], NO_TYPE),
         "pauses": tf.where(has_times, details["pauses"], NO_PAUSE),
-        "goals": tf.where(has_goal, details["goals"], NO_TYPE),
+        "goals": tf.where(has_goal, goals, NO_TYPE),
     }
     return lanes._replace(
+        targets=tf.where(looks_ahead, details["targets_ahead"], lanes.targets),
         is_start=lanes.is_start | (details["opens_visit"] & ~has_times),
         is_scored=lanes.is_scored & (has_times | ~details["closes_visit"]),
         details=details | shown,

@@ -10,7 +10,7 @@ from tfseq.data.indices import UNKNOWN
 from tfseq.data.sessions import Sessions, ranges, scrambled
 from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
-from tfseq.features.events import events_of
+from tfseq.features.events import events_of, looking_ahead
 
 # One compiled loop takes about this many clicks: enough to hide the call, few enough for callbacks.
 CLICKS_PER_BLOCK = 16_384
@@ -92,10 +92,13 @@ def _details(sessions: Sessions, vocabulary: Vocabulary, inputs: np.ndarray) -> 
     """Of the events at the places `inputs`, and of the targets that follow them."""
     events = events_of(sessions, vocabulary.type_names)
     opens_visit = sessions.opens_visit()
+    ahead = looking_ahead(sessions, events.types, np.random.default_rng(0))[inputs + 1]
     return {
         "types": events.types[inputs],
         "pauses": events.pauses[inputs],
         "goals": events.types[inputs + 1],
+        "targets_ahead": events.items[ahead],
+        "goals_ahead": events.types[ahead],
         "opens_visit": opens_visit[inputs],
         "closes_visit": opens_visit[inputs + 1],
         # The same for all of a history, so that what training hides, it hides from all of it.

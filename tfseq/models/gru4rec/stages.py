@@ -30,7 +30,10 @@ _LATER_SHARE = 3 / 7
 # The newest sessions get one pass of their own for so many epochs.
 EPOCHS_PER_PASS = 4
 _AVERAGED_EPOCHS = 3
-_FORGOTTEN_SHARE = 0.03
+# The share of the clicked items that are forgotten while the head is fitted. It grows with the rows that nobody clicks,
+# which would otherwise teach the head that an item without clicks is never the answer.
+_FORGOTTEN_SHARES = (0.03, 0.1)
+_FORGOTTEN_PER_UNCLICKED = 0.25
 
 
 class Schedule(NamedTuple):
@@ -112,7 +115,9 @@ def _with_some_items_cold(model: SessionNetwork, head: CountingHead, seed: int) 
     learnt_rows = table.numpy()
     counted = head.counted
     random = np.random.default_rng(seed)
-    is_forgotten = random.random(len(learnt_rows)) < _FORGOTTEN_SHARE
+    clicked = np.count_nonzero(model.vocabulary.counts)
+    share = np.clip(_FORGOTTEN_PER_UNCLICKED * (len(learnt_rows) - clicked) / clicked, *_FORGOTTEN_SHARES)
+    is_forgotten = random.random(len(learnt_rows)) < share
     rows = learnt_rows.copy()
     rows[is_forgotten] = random.normal(0, FIRST_SPREAD, rows[is_forgotten].shape)
     table.assign(rows)
