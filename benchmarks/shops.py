@@ -133,7 +133,8 @@ def cold(trial: Trial) -> None:
     has_cold_target = is_cold_id[test.items[test.target_events()]]
     cases = test.take(has_cold_target).to_lists().to_pylist()
     report("cold items among themselves", ranks_of_last(served, cases, candidates=cold_ids))
-    report("TF-IDF likeness", tf_idf_ranks(trial, cases, cold_ids.to_pylist()))
+    report("TF-IDF likeness", tf_idf_ranks(trial, cases, cold_ids.to_pylist(), decay=1.0))
+    report("  with newer clicks weighing more", tf_idf_ranks(trial, cases, cold_ids.to_pylist(), TF_IDF_DECAY))
 
     ranks = ranks_of(served, test, test.target_events(), excludes_history=True)
     report("cold items in open lists", ranks[has_cold_target])
@@ -153,8 +154,8 @@ def ranks_of_last(served: tfseq.Recommender, cases: list[list[str]], **filters: 
     return np.array(ranks)
 
 
-def tf_idf_ranks(trial: Trial, cases: list[list[str]], cold_ids: list[str]) -> np.ndarray:
-    """By the cosine of title, category and brand to those of the history, whose newer items weigh more."""
+def tf_idf_ranks(trial: Trial, cases: list[list[str]], cold_ids: list[str], decay: float) -> np.ndarray:
+    """By the cosine of title, category and brand to those of the history, each weighing `decay` times the next."""
     items = trial.events("shops/amazon_beauty/items.tsv.gz")
     texts = pc.binary_join_element_wise(items["title"], items["category"], items["brand"], " ").to_pylist()
     vectors = TfidfVectorizer().fit_transform(texts)
@@ -162,7 +163,7 @@ def tf_idf_ranks(trial: Trial, cases: list[list[str]], cold_ids: list[str]) -> n
     cold_vectors = vectors[[rows[item] for item in cold_ids]]
     ranks = []
     for *history, target in cases:
-        weights = TF_IDF_DECAY ** np.arange(len(history))[::-1]
+        weights = decay ** np.arange(len(history))[::-1]
         scores = cold_vectors @ (weights @ vectors[[rows[item] for item in history]])
         scores[np.isin(cold_ids, history)] = -1
         ranks.append(np.count_nonzero(scores >= scores[cold_ids.index(target)]))

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import tfseq
 from tfseq import GRU4Rec, InputError, Recommender
 from tfseq.evaluation.next_click import COLD_ITEMS, RETURNS, goal_slice
+from tfseq.models.gru4rec import newcomers
 from tfseq.ranking.cold import COMPETING_COLD_ITEMS
 
 START = 1_750_000_000
@@ -52,7 +53,9 @@ def test_the_goal_is_heeded_and_what_was_just_bought_is_not_offered_for_sale_aga
     items = [f"{aisle}-{number}" for aisle in ("boots", "tents", "lamps", "bikes") for number in range(1, 6)]
 
     def first_places(types):
-        answers = served.recommend_many([[item] * len(types) for item in items], types=[types] * 20, goal="purchase")
+        times = [START + 20 * place for place in range(len(types))]
+        histories = [[item] * len(types) for item in items]
+        answers = served.recommend_many(histories, types=[types] * 20, times=[times] * 20, goal="purchase")
         return sum(answer.items[0] == item for answer, item in zip(answers, items, strict=True))
 
     assert first_places(["view", "cart"]) >= 18
@@ -129,13 +132,14 @@ def test_new_items_are_understood_offered_and_alike_without_training_and_flood_n
 
     after_a_new_tent = served.recommend(["new-7"], k=5, exclude=[row["item_id"] for row in new_rows])
     assert after_a_new_tent.status == "ok"
-    assert sum(item.startswith("tents") for item in after_a_new_tent.items) >= 3
+    assert after_a_new_tent.items[0].startswith("tents")
     alike = served.similar("new-7", k=6)
     assert all(item.startswith(("new", "tents")) for item in alike.items)
     # Fewer clicked items pass this filter than the shortlist holds.
     filtered = served.recommend(["tents-1"], k=10, where={"brand": tent["brand"]})
     for answer in [alike, filtered, *served.recommend_many([["tents-1"], ["tents-2"], ["boots-1"], []])]:
         assert sum(item.startswith("new") for item in answer.items) <= COMPETING_COLD_ITEMS
+    assert any(item.startswith("new") for item in served.recommend(["tents-1"], k=10).items)
     only_new = served.recommend(["tents-1"], exclude=rows["item_id"].to_pylist()).items
     assert len(only_new) == 20
 
@@ -162,3 +166,16 @@ def test_a_papers_recipe_takes_bare_ids_a_visit_at_a_time(split, full_shop):
     scored = sum(int(np.sum(block.is_scored)) for batch in model.batches(split.train) for block in batch.values())
     assert scored == np.count_nonzero(~split.train.opens_visit())
     assert len(model.vocabulary) == len(split.train.vocabulary)
+
+
+def test_an_item_is_a_newcomer_from_its_arrival_until_it_is_clicked_or_has_waited_a_week():
+    before = tfseq.Vocabulary(["old", "unwanted"], [5, 0])
+    arrived = tfseq.Vocabulary(["old", "unwanted", "liked", "ignored"], [5, 0, 0, 0])
+    waiting = newcomers.newcomers_in(arrived, before, {})
+    # One unwanted item for each clicked one, of which a tenth are forgotten.
+    assert newcomers.bonuses(arrived, waiting) == pytest.approx([0, 0, math.log(11), math.log(11)])
+    waiting = newcomers.newcomers_in(tfseq.Vocabulary(arrived.ids, [5, 0, 1, 0]), arrived, waiting)
+    for _ in range(2 * 7):
+        assert list(waiting) == ["ignored"]
+        waiting = newcomers.after_a_training(waiting)
+    assert not waiting

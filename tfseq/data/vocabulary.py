@@ -70,6 +70,6 @@ class Vocabulary:
         all_ids = pa.concat_arrays([self.ids, ids.filter(is_missing)])
         return replace(self, ids=all_ids, counts=np.append(self.counts, counts[is_missing]))
 
-    def indices(self, ids: pa.Array) -> np.ndarray:
+    def indices(self, ids: pa.Array | list[str]) -> np.ndarray:
         """The index of each raw id, or UNKNOWN."""
         return indices_in(self.ids, ids)

@@ -11,6 +11,7 @@ from tfseq.features.events import NO_EVENT, Events
 from tfseq.features.session_features import SessionFeatures
 from tfseq.features.window import WINDOW, Session
 from tfseq.layers.reranking_head import RerankingHead
+from tfseq.ops.top_k import pad_columns
 from tfseq.ops.variables import fixed
 from tfseq.ranking import read, select
 from tfseq.ranking.candidates import Pairs, Queries
@@ -30,6 +31,7 @@ class RerankingRanker(IncrementalRanker):
         features: what `head` is told of a candidate.
         companions: [items, items] how strongly two are bought together. With it there is that signature.
         is_cold: as in `IncrementalRanker`.
+        bonuses: [items] added to their scores, both the model's and the head's.
     """
 
     def __init__(
@@ -39,9 +41,11 @@ class RerankingRanker(IncrementalRanker):
         features: SessionFeatures,
         companions: sparse.csr_array | None = None,
         is_cold: np.ndarray | None = None,
+        bonuses: np.ndarray | None = None,
     ) -> None:
         super().__init__(model, SHORTLIST, min(WINDOW, model.max_history), is_cold)
         self.features = features
+        self.bonuses = None if bonuses is None else fixed(pad_columns(tf.constant(bonuses[None]))[0])
         self.companions = None if companions is None else _Companions(companions)
         # Traced once, however many signatures call it.
         self._through_head = tf.function(
@@ -66,10 +70,13 @@ class RerankingRanker(IncrementalRanker):
         places = tf.cast(tf.where(window != UNKNOWN), tf.int32)
         cells = tf.stack([places[:, 0], tf.gather_nd(window, places)], axis=1)
         scores = super().shelf_scores(encoded.query)
+        if self.bonuses is not None:
+            scores += self.bonuses
         return tf.tensor_scatter_nd_update(scores, cells, tf.fill(tf.shape(cells)[:1], _ON_TOP))
 
     def list_scores(self, encoded: Session, items: tf.Tensor) -> tf.Tensor:
-        return self._through_head(encoded, items)
+        scores = self._through_head(encoded, items)
+        return scores if self.bonuses is None else scores + tf.gather(self.bonuses, items)
 
     def shortlister(self) -> Any:
         """For the head's training: from the arguments of `encode_events` to sessions and their shortlists."""

@@ -1,5 +1,6 @@
 """GRU4Rec: Hidasi et al., ICLR 2016, and Hidasi and Karatzoglou, CIKM 2018."""
 
+import json
 import math
 import warnings
 import weakref
@@ -23,6 +24,7 @@ from tfseq.features.content import ContentShape
 from tfseq.layers.sequence_encoder import SequenceEncoder
 from tfseq.models.gru4rec import stages
 from tfseq.models.gru4rec.network import SessionNetwork
+from tfseq.models.gru4rec.newcomers import newcomers_in
 from tfseq.models.gru4rec.scorer import ranker_with_head, ranker_without_head
 from tfseq.models.user_classes import user_class
 from tfseq.ops import devices
@@ -155,6 +157,7 @@ class GRU4Rec(SessionNetwork):
                 arguments["sequence_encoder"] = type(encoder).from_config(encoder.get_config())
             model = type(self)(vocabulary, self.name, **arguments)
             model.take_weights_from(self, own.indices(model.vocabulary.ids))
+        model.newcomers = newcomers_in(model.vocabulary, own, self.newcomers)
         if model.head is not None and self.head is not None:
             model.head.set_weights(self.head.get_weights())
             model.head.count(self.head.counted.indexed_by(model.vocabulary))
@@ -190,6 +193,7 @@ class GRU4Rec(SessionNetwork):
         }
         if self.content_shape is not None:
             config["content"] = self.content_shape._asdict()
+            config["newcomers"] = json.dumps(dict(self.newcomers))
         if not self.gru_layers:
             config["sequence_encoder"] = keras.layers.serialize(self.sequence_encoder)
         return config
@@ -211,7 +215,9 @@ class GRU4Rec(SessionNetwork):
         elif arguments["encoder"]:
             # A file must never make tfseq import a module.
             raise InputError("this model's file names an encoder, and does not hold it")
-        return cls(vocabulary, config["name"], **arguments)
+        model = cls(vocabulary, config["name"], **arguments)
+        model.newcomers = json.loads(config.get("newcomers", "{}"))
+        return model
 
 
 def _as_taken(vocabulary: Vocabulary, settings: GRU4RecSettings, has_content: bool) -> Vocabulary:

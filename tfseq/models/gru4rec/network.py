@@ -30,6 +30,7 @@ from tfseq.models.gru4rec.head import CountingHead
 from tfseq.models.gru4rec.hiding import with_some_hidden
 from tfseq.models.gru4rec.lane_model import Batch, LaneModel, Prediction, Update
 from tfseq.models.gru4rec.lanes import Lanes, Layout, lay_out
+from tfseq.models.gru4rec.newcomers import Newcomers
 from tfseq.ops import precision
 from tfseq.ops.noise import dropout
 from tfseq.ops.uneven import line_up
@@ -59,6 +60,7 @@ class SessionNetwork(LaneModel):
         self.settings = settings
         self.content_reader: ContentReader | None = None
         self.content_shape = content
+        self.newcomers: Newcomers = {}
         self._item_content: ItemContent | None = None
         self._block_size: int | None = None
         seeds = seeds_from(settings.seed)

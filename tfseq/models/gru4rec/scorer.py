@@ -7,6 +7,7 @@ from tfseq.data.event_types import purchase_type, type_number
 from tfseq.features.bought_together import bought_together
 from tfseq.features.events import type_numbers
 from tfseq.features.session_features import SessionFeatures
+from tfseq.models.gru4rec import newcomers
 from tfseq.models.gru4rec.network import SessionNetwork
 from tfseq.models.gru4rec.replayer import Replayer
 from tfseq.ranking.incremental import IncrementalRanker
@@ -23,7 +24,8 @@ def ranker_with_head(network: SessionNetwork, is_cold: np.ndarray | None = None)
     head = network.head
     assert head is not None
     features = SessionFeatures(network.item_matrix().numpy(), head.counts(), head.inputs, network.item_content())
-    return RerankingRanker(Replayer(network), head, features, _companions(network), is_cold)
+    bonuses = newcomers.bonuses(network.vocabulary, network.newcomers)
+    return RerankingRanker(Replayer(network), head, features, _companions(network), is_cold, bonuses)
 
 
 def _companions(network: SessionNetwork) -> sparse.csr_array | None:

@@ -11,7 +11,7 @@ import numpy as np
 from tfseq.data.sessions import Sessions
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.layers.item_encoders import FIRST_SPREAD
-from tfseq.models.gru4rec import head_training
+from tfseq.models.gru4rec import head_training, newcomers
 from tfseq.models.gru4rec.head import CountingHead
 from tfseq.models.gru4rec.network import SessionNetwork
 from tfseq.models.gru4rec.scorer import ranker_with_head
@@ -30,10 +30,6 @@ _LATER_SHARE = 3 / 7
 # The newest sessions get one pass of their own for so many epochs.
 EPOCHS_PER_PASS = 4
 _AVERAGED_EPOCHS = 3
-# The share of the clicked items that are forgotten while the head is fitted. It grows with the rows that nobody clicks,
-# which would otherwise teach the head that an item without clicks is never the answer.
-_FORGOTTEN_SHARES = (0.03, 0.1)
-_FORGOTTEN_PER_UNCLICKED = 0.25
 
 
 class Schedule(NamedTuple):
@@ -79,6 +75,7 @@ def take_in(model: SessionNetwork, newest: Sessions, everything: Sessions, sched
     """
     newest = _as_read_by(model, newest)
     everything = _as_read_by(model, everything)
+    model.newcomers = newcomers.after_a_training(model.newcomers)
     head = model.head
     if head is not None:
         is_worth_fitting = not head.is_adapted() or newest.target_count >= _LEAST_HEAD_SHARE * len(head.counted.items)
@@ -115,9 +112,7 @@ def _with_some_items_cold(model: SessionNetwork, head: CountingHead, seed: int) 
     learnt_rows = table.numpy()
     counted = head.counted
     random = np.random.default_rng(seed)
-    clicked = np.count_nonzero(model.vocabulary.counts)
-    share = np.clip(_FORGOTTEN_PER_UNCLICKED * (len(learnt_rows) - clicked) / clicked, *_FORGOTTEN_SHARES)
-    is_forgotten = random.random(len(learnt_rows)) < share
+    is_forgotten = random.random(len(learnt_rows)) < newcomers.forgotten_share(model.vocabulary, model.newcomers)
     rows = learnt_rows.copy()
     rows[is_forgotten] = random.normal(0, FIRST_SPREAD, rows[is_forgotten].shape)
     table.assign(rows)
