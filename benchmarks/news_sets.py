@@ -3,17 +3,15 @@
 import tempfile
 import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import tfseq
 from tfseq.data.news import News
-from tfseq.evaluation.news.lists import Judge, Lists, Scorer
+from tfseq.evaluation.news.lists import Judge
 from tfseq.evaluation.news.reads import rank_reads
 from tfseq.evaluation.ranks import Ranks
-from tfseq.features.news_counters import COUNTS_READS
 from tfseq.ranking.ranker import Ranker
 from tfseq.training.fitting import Fit
 
@@ -24,14 +22,22 @@ def read_set(data: Path, name: str, protocol: str) -> News:
     return tfseq.read_news(data / name / "reads.tsv.gz", data / name / "articles.tsv.gz", protocol=protocol)
 
 
-def exported(train: News, **settings) -> Ranker:
-    """Trains as a run does, and gives the model as loaded from its export."""
+def trained(train: News, **settings) -> tfseq.RARE:
+    """As a run trains it."""
     started = time.perf_counter()
     model = tfseq.RARE.learn({"seed": 0, **settings}, train, train.reads.vocabulary, Fit())
     print(f"  {settings}: {time.perf_counter() - started:.0f} s in all", flush=True)
+    return model
+
+
+def loaded_export(model: tfseq.RARE) -> Ranker:
     with tempfile.TemporaryDirectory() as folder:
         tfseq.export_model(model, folder)
         return tfseq.Recommender.load(folder).ranker
+
+
+def exported(train: News, **settings) -> Ranker:
+    return loaded_export(trained(train, **settings))
 
 
 class ColdNews:
@@ -48,21 +54,12 @@ class ColdNews:
         self._news = news.with_context(np.where(is_judged, news.reads.context, news.reads.lengths))
         self.train = self._counted.earlier()
 
-    def rank(self, rankers: dict[str, Ranker], knows_age: bool, hides_reads: bool = False) -> Ranks:
-        """With `knows_age`, an article's first read stands in for the publication time that a site would know.
-
-        With `hides_reads`, models are told that its reads are not known, in place of that there were none.
-        """
+    def rank(self, rankers: dict[str, Ranker], knows_age: bool) -> Ranks:
+        """With `knows_age`, an article's first read stands in for the publication time that a site would know."""
         counted = self._counted if self._counted.has_clock else self.train
         if knows_age:
             counted = replace(counted, articles=counted.articles.dated(self._first_reads))
         judge = Judge(self._news, counted, counted.has_clock)
         judge.add_models(rankers)
-        if hides_reads:
-            judge.scorers = {name: partial(self._with_reads_hidden, ask) for name, ask in judge.scorers.items()}
         judge.add_cheap_baselines(with_trending=False)
         return replace(rank_reads(judge), slices={})
-
-    def _with_reads_hidden(self, ask: Scorer, lists: Lists, counters: np.ndarray) -> np.ndarray:
-        is_cold = np.isfinite(self._first_reads)[lists.candidates]
-        return ask(lists, np.where(is_cold[..., None] & COUNTS_READS, np.nan, counters))

@@ -36,6 +36,8 @@ class DataSettings(NewsSettings, ShopSettings):
     """For `rare`: the articles, one a row, as a file, folder or glob."""
     vectors: ConfigPath | None = None
     """Your own vector for each item, beside its text; or for each article, in place of its text."""
+    impressions: ConfigPath | None = None
+    """For `rare`: the lists that readers were shown during the log, to learn from. As EB-NeRD's or MIND's behaviors."""
     validation_share: float = Field(0.1, gt=0, lt=1)
     """The newest share of the next clicks, on which a model is judged before it learns from them."""
     max_validation_clicks: PositiveInt = 50_000
@@ -64,13 +66,13 @@ class UpkeepSettings(Settings):
     """So many of the newest versions stay when one is published."""
 
 
-def _of_its_type(values: Any) -> Any:
+def _of_its_type(values: Any, info: pydantic.ValidationInfo) -> Any:
     if not isinstance(values, dict):
         return values
     kind = MODEL_SETTINGS.get(str(values.get("type", "gru4rec")).lower())
     if kind is None:
         raise ValueError(f"type must be one of {', '.join(MODEL_SETTINGS)}, not {values['type']!r}")
-    return kind.model_validate(values)
+    return kind.model_validate(values, context=info.context)
 
 
 class Config(Settings):
@@ -87,7 +89,9 @@ class Config(Settings):
     def _check_combination(self) -> Self:
         if self.model.reads_news and not self.data.articles:
             raise ValueError(f"the model {self.model.type!r} needs the articles. Set data.articles")
-        of_news = {f"data.{name}": getattr(self.data, name) for name in ("articles", "protocol", "live_hours")}
+        of_news = {
+            f"data.{name}": getattr(self.data, name) for name in ("articles", "impressions", "protocol", "live_hours")
+        }
         of_shops = {"data.items": self.data.items, "gate.goal": self.gate.goal}
         for name, value in (of_shops if self.model.reads_news else of_news).items():
             if value:

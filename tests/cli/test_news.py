@@ -33,12 +33,18 @@ def test_the_demo_pushes_a_model_that_beats_trending(demo):
     sample = metrics["samples"][0]
     assert (sum(sample["attention"][-2:]), any(sample["attention"][:-2])) == (pytest.approx(1, abs=1e-3), False)
     assert sample["items"][0][1][:20] in (folder / "run/report.html").read_text()
-    assert "after no click:" in result.stdout
+    assert "after no read:" in result.stdout
+    assert not re.search("click|session", result.stdout + (folder / "run/report.html").read_text(), re.IGNORECASE)
 
 
 def test_evaluate_repeats_the_runs_figures(demo, command):
     result = command("evaluate", demo[0] / "config.yaml", "--no-baselines", "--json")
     assert json.loads(result.stdout) == json.loads((demo[0] / "run/metrics.json").read_text())["validation"]
+
+
+def test_served_lists_are_measured_only_for_ten_places(demo, command):
+    result = command("evaluate", demo[0] / "config.yaml", "--served", "-k", "5")
+    assert (result.returncode, "top 10" in result.stderr) == (2, True)
 
 
 def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, command, tmp_path):
@@ -52,10 +58,12 @@ def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, comman
     second = Recommender.load(folder / "run").recommend(old[:2], k=1000)
     unseen = before.ranker.signatures["score_text"](
         history=tf.constant(["\t".join(old[:2])]),
-        texts=tf.constant(["Opera singer on tour"]),
-        categories=tf.constant([""]),
+        texts=tf.constant(["Opera singer on tour\tGlacier robot finds fossil"]),
+        categories=tf.constant(["\t"]),
     )
-    assert second.scores[second.items.index("quiet")] == pytest.approx(float(unseen["scores"][0, 0]), abs=0.01)
+    # A version moves all its unread articles by one amount.
+    quiet, scoop = (second.scores[second.items.index(name)] for name in ("quiet", "scoop"))
+    assert quiet - scoop == pytest.approx(float(unseen["scores"][0, 0] - unseen["scores"][0, 1]), abs=0.01)
 
     now = pd.Timestamp(read_manifest(folder / "run/serving/2")["now"])
 

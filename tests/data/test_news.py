@@ -97,9 +97,10 @@ def test_live_negatives_were_live_and_unread_and_are_drawn_as_often_as_the_corre
     own = train.reads.items[train.reads.offsets[train.reads.owners[read]] : read + 1]
     assert set(negatives[usable]).isdisjoint(own)
     ages = train.clock.seconds[read] - train.articles.published[negatives]
-    assert ((ages > 0) & (ages <= 48 * HOUR)).mean() > 0.9
+    assert (ages > 0).all()
+    assert (ages <= 48 * HOUR).mean() > 0.9
     articles, first, counts = np.unique(negatives[usable], return_index=True, return_counts=True)
-    assert len(articles) > 100
+    assert len(articles) > 60
     np.testing.assert_allclose(counts / 20_000, np.exp(corrections[:, 1:][usable][first]), rtol=0.25)
 
 

@@ -9,9 +9,11 @@ from tfseq import RARE, InputError, Recommender, read_news
 from tfseq.config import Config
 from tfseq.data.news.merging import Newest
 from tfseq.data.reading.articles import load_articles
+from tfseq.data.reading.impressions import read_impressions, with_impressions
 from tfseq.data.settings import NewsSettings
 from tfseq.evaluation.news.lists import Lists
 from tfseq.evaluation.news.reads import judge_of
+from tfseq.models.rare.negatives import BARRED, live_choices, shown_choices, trainable_reads
 from tfseq.workflows.tasks import task_of
 
 CONFIG = Config(model={"type": "rare"}, data={"events": "none", "articles": "none"}, output="none")
@@ -135,7 +137,7 @@ def test_a_refresh_keeps_what_its_files_leave_out(site, tmp_path):
         if vectors:
             (tmp_path / "v.csv").write_text(vectors)
         counts = task_of(CONFIG).take_in(model, Newest(newer, vectors and tmp_path / "v.csv", None, {}))
-        table = model.news.articles.to_table().drop_columns("scheduled")
+        table = model.news.articles.to_table().select(["id", "text", "category", "published", "vector"])
         return counts, {row.pop("id"): row for row in table.to_pylist()}
 
     before = refreshed()[1]
@@ -153,3 +155,41 @@ def test_a_refresh_with_articles_whose_text_was_not_found_is_refused(rare):
     unnamed, _ = load_articles(pd.DataFrame({"id": ["new"], "标题": "央行"}), NewsSettings())
     with pytest.raises(InputError, match="title or text"):
         task_of(CONFIG).take_in(rare, Newest(unnamed, None, None, {}))
+
+
+def test_no_negative_is_an_article_that_was_not_yet_out(site):
+    news = read_news(site[0], site[1].drop_columns("published"))
+    reads = trainable_reads(news, 10**6)
+    candidates, corrections = live_choices(news, reads, 23, np.random.default_rng(0))
+    first_reads = site[0].to_pandas().groupby("article_id").timestamp.min().reindex(news.ids.to_pylist())
+    was_out = first_reads.to_numpy()[candidates] < news.reads.times[reads, None].astype("datetime64[us]")
+    is_used = corrections != BARRED
+    assert was_out[:, 1:][is_used[:, 1:]].all()
+    assert is_used.mean() > 0.5
+
+
+def test_a_read_is_also_learnt_against_the_rest_of_the_list_that_it_came_from(tmp_path):
+    start = pd.Timestamp("2025-03-01")
+    rows = [(3, name, 0) for name in "abcde"] + [(1, "a", 5), (1, "b", 20), (2, "a", 6), (2, "b", 21), (2, "c", 200)]
+    reads = pd.DataFrame(rows, columns=["user", "item", "time"])
+    news = read_news(reads.assign(time=start + pd.to_timedelta(reads.time, "min")), pd.DataFrame({"id": list("abcde")}))
+    # The second list comes after its read, and the third hours before it.
+    lists = [(1, 19, ["a", "e", "b", "?", "d"], ["b"]), (2, 22, ["b", "c"], ["b"]), (2, 30, ["c", "d"], ["c"])]
+    table = pd.DataFrame(lists, columns=["user_id", "impression_time", "article_ids_inview", "article_ids_clicked"])
+    table.assign(impression_time=start + pd.to_timedelta(table.impression_time, "min")).to_parquet(
+        tmp_path / "b.parquet"
+    )
+    informed = with_impressions(news, read_impressions(tmp_path / "b.parquet"))
+
+    [read] = np.flatnonzero(informed.shown.lists_of(news.reads, np.arange(len(rows))) >= 0)
+    candidates, corrections = shown_choices(informed, np.array([read]), 6, np.random.default_rng(0))
+    first, *others = news.ids.take(candidates[corrections != BARRED]).to_pylist()
+    assert (first, sorted(others)) == ("b", ["d", "e"])
+    model = RARE(informed, **QUICK)
+    from_a_list = [
+        any((row == 0).sum() == 3 for batch, _ in model.batches(part) for row in batch.corrections.numpy())
+        for part in (informed, news)
+    ]
+    assert from_a_list == [True, False]
+    with pytest.raises(InputError, match="no click of the impressions"):
+        with_impressions(news.reads_where(news.reads.items != 1), read_impressions(tmp_path / "b.parquet"))

@@ -60,7 +60,7 @@ def demo(
     titles = made_up.titles()
     for request, answer in zip(requests, answers, strict=True):
         history = ", ".join(f"{item} ({titles[item]})" for item in dict.fromkeys(request["history"]))
-        say(f"  after {history or 'no click'}:")
+        say(f"  after {history or f'no {config.model.words.click}'}:")
         for name, value in request.items():
             if name != "history":
                 say(f"    {name}={value!r}")

@@ -22,6 +22,9 @@ def evaluate(
     impressions: Annotated[
         Path | None, typer.Option(help="Rank these shown lists instead: MIND's or EB-NeRD's behaviors.")
     ] = None,
+    as_served: Annotated[
+        bool, typer.Option("--served", help="For news: replay refreshes, and measure the lists served in between.")
+    ] = False,
     against: Annotated[
         str | None,
         typer.Option(metavar="OTHER", help="Compare with this instead: a version's number, a run folder or a config."),
@@ -39,6 +42,8 @@ def evaluate(
 
     if against and impressions:
         raise InputError("--against compares on the log's events. Leave out --impressions.")
+    if as_served and (against or impressions or k):
+        raise InputError("--served measures one model's top 10. Leave out --against, --impressions and --k.")
     with with_local_output(load_config(config_file, overrides or [])) as config, contextlib.ExitStack() as folders:
         served = find_model(config.output)
         other = _other_model(against, config, folders) if against else None
@@ -46,11 +51,13 @@ def evaluate(
         shown = read_impressions(impressions) if impressions else None
         with chatter_to(Run(config.output).log_file):
             from tfseq.workflows.compare import compare_versions
-            from tfseq.workflows.evaluate import compare, compare_on_impressions
+            from tfseq.workflows.evaluate import compare, compare_as_served, compare_on_impressions
 
             comparison = None
             if other:
                 evaluation, comparison = compare_versions(config, prepared, served, other, k)
+            elif as_served:
+                evaluation = compare_as_served(config, prepared, served)
             elif shown:
                 evaluation = compare_on_impressions(prepared, served, shown)
             else:

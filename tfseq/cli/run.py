@@ -27,7 +27,7 @@ def run_and_report(config: "Config", through_tfx: bool) -> None:
         except UpToDateError as nothing_to_do:
             say(nothing_to_do)
             return
-    validation = "Validation: the newest clicks, before the model learnt from them"
+    validation = f"Validation: the newest {config.model.words.clicks}, before the model learnt from them"
     run = Run(config.output)
     for title, evaluation in ((validation, outcome.validation), ("Test: the served model", outcome.test)):
         if evaluation:
@@ -55,7 +55,9 @@ def _run(config: "Config", through_tfx: bool, locks: contextlib.ExitStack) -> "O
     remove_leftovers(run)
     facts = prepared[0].facts
     plan = prepared[0].plan
-    say(f"Read {facts.log.events:,} events, {facts.log.sessions:,} sessions and {facts.log.items:,} items")
+    words = config.model.words
+    log = facts.log
+    say(f"Read {log.events:,} events, {log.sessions:,} {words.sessions} and {log.items:,} {words.items}")
     if facts.log.types:
         say(f"Event types: {', '.join(f'{count:,} {name!r}' for name, count in facts.log.types.items())}")
     if facts.log.catalogue:

@@ -16,6 +16,7 @@ from tfseq.data.item_summary import ItemSummary
 from tfseq.data.sessions import Sessions
 from tfseq.errors import InputError
 from tfseq.support.listing import listing
+from tfseq.support.words import Words, words_for
 
 _EVENT_KEYS = ["session", "item", "time"]
 # If more of the sessions start together with another, their order says more of their names than of their times.
@@ -63,17 +64,25 @@ class Summary:
     further_columns: dict[str, str] = field(default_factory=dict)  # of users and types that choose and cut nothing
     users: int = 0  # of a shop's events that count
     types: dict[str, int] = field(default_factory=dict)  # how many of those have each of the commonest types
+    is_of_news: bool = False
+
+    @property
+    def words(self) -> Words:
+        return words_for(self.is_of_news)
 
     def table(self) -> list[tuple[str, str]]:
         """Labels and values, for people."""
         types = ", ".join(f"{count:,} {name!r}" for name, count in self.types.items())
+        words = self.words
         return [
             ("source", self.source + (f" ({len(self.files)} files)" if len(self.files) > 1 else "")),
             *((f"{role} column", repr(name)) for role, name in (self.columns | self.further_columns).items()),
-            *((name, f"{getattr(self, name):,}") for name in ("events", "sessions", "items")),
+            ("events", f"{self.events:,}"),
+            (words.sessions, f"{self.sessions:,}"),
+            ("articles read" if self.is_of_news else "items", f"{self.items:,}"),
             *([("users", f"{self.users:,}")] if self.users else []),
             *([("event types", types)] if types else []),
-            ("most clicked", ", ".join(repr(item[:40]) for item in self.top_items)),
+            (f"most {words.clicked}", ", ".join(repr(item[:40]) for item in self.top_items)),
             ("time", f"{self.first_time} to {self.last_time} ({self.time_kind})"),
             *((f"dropped: {reason.replace('_', ' ')}", f"{count:,}") for reason, count in self.dropped.items()),
             *(self.catalogue.table() if self.catalogue else []),

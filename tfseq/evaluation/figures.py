@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tfseq.support.words import Words, words_for
+
 Figures = dict[str, float]  # each from 0 to 1
 
 _TITLES = {"recall": "Recall@{}", "hr": "HR@{}", "mrr": "MRR@{}", "ndcg": "NDCG@{}", "coverage": "Coverage@{}"}
-_TITLES |= {"auc": "AUC", "list_mrr": "MRR", "ndcg_5": "NDCG@5"}
+_TITLES |= {"auc": "AUC", "list_mrr": "MRR", "ndcg_5": "NDCG@5", "unread": "Unread"}
 _FEW = 100
 # The name of the model that `tfseq evaluate --against` compares with.
 OTHER = "other"
@@ -20,6 +22,7 @@ _SLICE_WIDTH = 16
 _NOTES = {
     "next-click": "over {:,} next clicks; {:,} were on unseen items, and count as misses",
     "live": "over {:,} reads, each ranked among the articles live at its time; {:,} more could not be",
+    "served": "over {:,} reads, each sought in its reader's list. Unread: the places of articles that nobody had read",
     "paper": "over {:,} reads, each ranked among 100 sampled articles",
     "impressions": "over {:,} shown lists; {:,} without both a click and a non-click are left out",
 }
@@ -47,6 +50,10 @@ class Evaluation:
     baseline: str = "popularity"  # the one that a model must beat
     slices: dict[str, "Evaluation"] = field(default_factory=dict)
     goal: str | None = None  # the type of the events that `figures` are of, if not of any
+
+    @property
+    def words(self) -> Words:
+        return words_for(is_news=self.protocol != "next-click")
 
     def table(self) -> list[list[str]]:
         """A heading, then a row of percentages for each name."""

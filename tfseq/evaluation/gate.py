@@ -45,9 +45,9 @@ def explain_low_lift(judged: Evaluation, min_lift: float) -> str:
     model = judged.figures["model"]["mrr"]
     baseline = judged.figures[judged.baseline]["mrr"]
     return (
-        f"its MRR@{judged.cutoff} on the newest clicks is {model:.4f}, and must be above {baseline + min_lift:.4f}: "
-        f"that of {judged.baseline} plus gate.min_lift. Check with `tfseq inspect` that the log "
-        "is read as you mean it, train on more events, or lower gate.min_lift"
+        f"its MRR@{judged.cutoff} on the newest {judged.words.clicks} is {model:.4f}, and must be above "
+        f"{baseline + min_lift:.4f}: that of {judged.baseline} plus gate.min_lift. Check with `tfseq inspect` that "
+        "the log is read as you mean it, train on more events, or lower gate.min_lift"
     )
 
 
@@ -58,8 +58,8 @@ def final_objections(ranks: "Ranks") -> list[str]:
     if not _is_negative(after - before):
         return []
     return [
-        f"learning from the newest clicks lowered its MRR@{ranks.cutoff} on them from {before.mean():.4f} to "
-        f"{after.mean():.4f}. Lower model.learning_rate"
+        f"learning from the newest {ranks.words.clicks} lowered its MRR@{ranks.cutoff} on them from "
+        f"{before.mean():.4f} to {after.mean():.4f}. Lower model.learning_rate"
     ]
 
 
@@ -78,7 +78,7 @@ def live_objections(ranks: "Ranks", recorded: Recorded | None, max_drop: float) 
     if not is_worse:
         return []
     advice = "Undo the change to the settings or the log, set upkeep.warm_start to false, or raise gate.max_drop"
-    return [f"its MRR@{ranks.cutoff} on the newest clicks is {own.mean():.4f}, below {bar}. {advice}"]
+    return [f"its MRR@{ranks.cutoff} on the newest {ranks.words.clicks} is {own.mean():.4f}, below {bar}. {advice}"]
 
 
 def evidence_objections(ranks: "Ranks", min_lift: float, has_rival: bool) -> list[str]:
@@ -87,7 +87,9 @@ def evidence_objections(ranks: "Ranks", min_lift: float, has_rival: bool) -> lis
         return []
     advice = "Train on more events, or set gate.min_lift below 0 to serve an unproven model"
     if len(ranks) < LEAST_CASES:
-        return [f"it could be judged on only {len(ranks)} clicks, and a verdict needs {LEAST_CASES}. {advice}"]
+        return [
+            f"it could be judged on only {len(ranks)} {ranks.words.clicks}, and a verdict needs {LEAST_CASES}. {advice}"
+        ]
     lead = lead_over_baseline(ranks)
     # Without any lead, `lift_objections` speaks.
     if has_rival or not ROUNDING <= lead.mean() < _ERRORS_FOR_A_LIFT * _error_of(lead):
@@ -95,7 +97,7 @@ def evidence_objections(ranks: "Ranks", min_lift: float, has_rival: bool) -> lis
     own = ranks.gains("model")["mrr"]
     baseline = ranks.gains(ranks.baseline)["mrr"]
     return [
-        f"its MRR@{ranks.cutoff} on the newest {len(ranks):,} clicks is {own.mean():.4f} against "
+        f"its MRR@{ranks.cutoff} on the newest {len(ranks):,} {ranks.words.clicks} is {own.mean():.4f} against "
         f"{baseline.mean():.4f} for {ranks.baseline}, and so small a lead may be chance. {advice}"
     ]
 

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from tfseq.evaluation.figures import Evaluation
+from tfseq.support.words import Words, words_for
 from tfseq.training import metrics
 
-_HISTORY_LENGTHS = {"after 1 click": (1, 1), "after 2 to 5 clicks": (2, 5), "after 6 or more clicks": (6, np.inf)}
+_HISTORY_LENGTHS = {"after 1 {click}": (1, 1), "after 2 to 5 {clicks}": (2, 5), "after 6 or more {clicks}": (6, np.inf)}
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Ranks:
     goal: str | None = None  # the targets' event type, if they were chosen by it
     owners: np.ndarray | None = None  # [targets] the session or user of each; a slice has none
 
+    @property
+    def words(self) -> Words:
+        return words_for(is_news=self.protocol != "next-click")
+
     def gains(self, name: str) -> dict[str, np.ndarray]:
         """What each target adds to recall, MRR and NDCG."""
         return {key: np.asarray(gain, np.float64) for key, gain in metrics.gains(self.ranks[name], self.cutoff).items()}
@@ -32,11 +37,12 @@ class Ranks:
         return replace(self, ranks=ranks, unseen_targets=0, coverage={}, slices={}, owners=None)
 
     def usual_slices(self, history_lengths: np.ndarray, is_popular: np.ndarray, is_rare: np.ndarray) -> dict[str, Self]:
+        words = self.words
         masks = {
-            title: (least <= history_lengths) & (history_lengths <= most)
+            title.format(**words._asdict()): (least <= history_lengths) & (history_lengths <= most)
             for title, (least, most) in _HISTORY_LENGTHS.items()
         }
-        masks |= {"popular tenth of the items": is_popular, "rarer items": is_rare}
+        masks |= {f"popular tenth of the {words.items}": is_popular, f"rarer {words.items}": is_rare}
         return {title: self.where(mask) for title, mask in masks.items()}
 
     def at(self, cutoff: int) -> Self:

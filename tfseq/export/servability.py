@@ -104,8 +104,12 @@ def warm_up_objections(model: SessionModel, folder: Path) -> list[str]:
     return []
 
 
-def _replayed(folder: Path) -> list[str]:
-    # Optimising each signature's graph would take longer than all the rest.
+def quickly_loaded(folder: Path) -> SessionModel:
+    """For a few calls: optimising each signature's graph would take longer than all the rest."""
     config = tf.compat.v1.ConfigProto(graph_options={"rewrite_options": {"disable_meta_optimizer": True}})
-    with contextlib.closing(SessionModel(folder, config)) as model:
+    return SessionModel(folder, config)
+
+
+def _replayed(folder: Path) -> list[str]:
+    with contextlib.closing(quickly_loaded(folder)) as model:
         return warm_up_objections(model, folder)

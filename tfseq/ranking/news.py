@@ -22,6 +22,7 @@ from tfseq.ranking.fields import numbers_beside, read_fields, texts_beside
 from tfseq.ranking.ranker import Ranker
 from tfseq.ranking.read import STRINGS, IdLists, indices_of
 from tfseq.ranking.select import Answer
+from tfseq.ranking.unread import TOP_PLACES, BestScores, sampled_histories, unread_offsets
 from tfseq.text.encoder import ArticleEncoder
 
 # Added to a count of reads under its logarithm.
@@ -35,6 +36,8 @@ _LIFT = 2.0
 _TEXTS_PER_CHUNK = 1024
 _FURTHER_COUNTERS = len(COLUMNS) - len(BASIC)
 _FLOAT_BYTES = 4
+# Enough to hold nearly all of a reader's top places.
+_SAMPLED_SHORTLIST = 200
 
 # From some tiles' windows and their candidates' places, to those candidates' vectors, towers and counters.
 Describe = Callable[[tf.Tensor, tf.Tensor], tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]]
@@ -76,9 +79,13 @@ class NewsModel(Protocol):
 
 
 class NewsRanker(Ranker):
-    """Answers as of `news.clock.now`. Its shelf is the articles that are live then."""
+    """Answers as of `news.clock.now`. Its shelf is the articles that are live then.
 
-    def __init__(self, model: NewsModel, news: News) -> None:
+    Args:
+        limits_unread: whether the unread articles together get just the share of the places that they earn.
+    """
+
+    def __init__(self, model: NewsModel, news: News, limits_unread: bool = False) -> None:
         news.clock.check_some_are_live()
         is_live = news.clock.is_live_now()
         live_count = int(is_live.sum())
@@ -121,6 +128,28 @@ class NewsRanker(Ranker):
         # Traced once, however many signatures call them.
         self._read_vectors = tf.function(lambda *arguments: model.read(*arguments), autograph=False)
         self._score_known = tf.function(self._score_known_lists, autograph=False, reduce_retracing=True)
+        self.offsets = growing(tf.zeros(len(news.ids)))
+        if limits_unread:
+            self.offsets.assign(unread_offsets(news, self._best_scores_for(news)))
+            self.priors.assign(self.priors + self.offsets[:live_count])
+
+    def _best_scores_for(self, news: News) -> BestScores:
+        """What some of its readers would be shown. It runs eagerly, because tracing would take longer."""
+        histories = sampled_histories(news, max(self.max_history, WINDOW))
+        for_model = histories[:, -self.max_history :]
+        reader = self._model().read(tf.gather(self.vectors, np.maximum(for_model, 0)), for_model != UNKNOWN)
+        reading = Reading(reader, tf.constant(histories[:, -WINDOW:]))
+
+        def best_scores(is_member: np.ndarray) -> np.ndarray:
+            members = np.flatnonzero(is_member).astype(np.int32)
+            rough = self._model().interest(reader, tf.gather(self.towers, members)) + tf.gather(self.priors, members)
+            items = members[tf.math.top_k(rough, min(len(members), _SAMPLED_SHORTLIST)).indices.numpy()]
+            scores = self._score_known_lists(reading, tf.constant(items)).numpy() if len(members) else rough.numpy()
+            scores[(items[..., None] == histories[:, None]).any(axis=2)] = -np.inf
+            scores = np.pad(scores, [(0, 0), (0, TOP_PLACES)], constant_values=-np.inf)
+            return -np.sort(-scores, axis=1)[:, :TOP_PLACES]
+
+        return best_scores
 
     def _priors(self, model: NewsModel, basic_counters: np.ndarray) -> tf.Tensor:
         """What the model makes of each age and recent read count alone, for a reader of the most read articles."""
@@ -175,7 +204,8 @@ class NewsRanker(Ranker):
     def _score_known_lists(self, encoded: Reading, items: tf.Tensor) -> tf.Tensor:
         counters = self._stored_counters(encoded.window, items)
         vectors = tf.gather(self.vectors, items)
-        return self._model().logits(encoded.reader, vectors, tf.gather(self.towers, items), counters)
+        scores = self._model().logits(encoded.reader, vectors, tf.gather(self.towers, items), counters)
+        return scores + tf.gather(self.offsets, items)
 
     def _stored_counters(self, window: tf.Tensor, items: tf.Tensor, age: tf.Tensor | None = None) -> tf.Tensor | None:
         if self.counters is None:

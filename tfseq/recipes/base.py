@@ -7,6 +7,7 @@ import pydantic
 from pydantic import Field
 
 from tfseq.support.settings import Settings
+from tfseq.support.words import Words, words_for
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 ClassName = Annotated[str, Field(pattern=r"^\w+(\.\w+)*[.:]\w+$")]
@@ -56,6 +57,11 @@ class ModelSettings(Settings):
     def search_space(self) -> dict[str, tuple[float, float]]:
         """The least and the most that `tfseq tune` tries for some settings. They lie around the present values."""
         return {}
+
+    @property
+    def words(self) -> Words:
+        """What output calls the things in its log."""
+        return words_for(self.reads_news)
 
     @property
     def usual_protocol(self) -> str | None:

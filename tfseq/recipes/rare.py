@@ -1,5 +1,6 @@
 """RARE's settings, and the named recipes that fill them in."""
 
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import pydantic
@@ -14,6 +15,7 @@ _DEFAULT_WIDTH = 64
 _MAX_HISTORY_LENGTH = 200
 # The recipe `default` takes the mean of at least so many articles.
 _TASTE_ARTICLES = 50
+_OWN_TEXTS = ("subwords", "doc2vec", "vectors")
 
 # The defaults of RARESettings are the original's.
 RARE_RECIPES: dict[str, dict[str, Any]] = {
@@ -23,6 +25,7 @@ RARE_RECIPES: dict[str, dict[str, Any]] = {
         "units": 32,
         "tower_units": [64, 32],
         "popularity": True,
+        "contrast": 1.0,
         "negatives": 23,
         "batch_size": 256,
         "learning_rate": 0.006,
@@ -40,10 +43,10 @@ class RARESettings(ModelSettings):
     """The kind of model."""
     recipe: Literal["default", "original"] = "default"
     """Gives the value of every setting that is left out. `original` is the authors' Keras code, exactly."""
-    text: Literal["subwords", "doc2vec", "vectors"] | None = None
-    """How articles get vectors. Left out: `vectors` if there are any, else `subwords`, or `doc2vec` in `original`."""
+    text: str | None = None
+    """`subwords`, `doc2vec`, `vectors`, or a sentence encoder's name or folder. Left out, recipe and data decide."""
     vector_size: int = Field(default=0, ge=0, le=8192)
-    """Width of an article's vector. 0: that of your vectors, else 64 for `subwords` and 300 for `doc2vec`."""
+    """Width of an article's vector. 0: that of your vectors or encoder; 64 for `subwords`; 300 for `doc2vec`."""
     cell: Literal["lstm", "gru", "rnn"] = "lstm"
     """Of both encoders."""
     encoders: Literal["both", "generic", "specific"] = "both"
@@ -56,6 +59,8 @@ class RARESettings(ModelSettings):
     """How many of the last articles read pass through the encoders."""
     popularity: bool = False
     """Whether freshness, popularity and what is being read next count too. Only in `default`."""
+    contrast: float = Field(default=0.0, ge=0)
+    """Weight of a second loss, in which content alone tells a read article from as popular ones. In `default`."""
     negatives: int = Field(default=2, ge=1, le=1000)
     """Articles that were not read, for each one that was."""
     batch_size: PositiveInt = 85
@@ -67,11 +72,31 @@ class RARESettings(ModelSettings):
     max_reads: PositiveInt = 50_000
     """Only this many of the newest reads are trained on."""
 
+    @pydantic.field_validator("text")
+    @classmethod
+    def _settle_text(cls, text: str | None, info: pydantic.ValidationInfo) -> str | None:
+        """A folder's path becomes absolute, which tells it from a name on the hub."""
+        if text is None or text.lower() in _OWN_TEXTS:
+            return text and text.lower()
+        folder = Path(info.context or ".", Path(text).expanduser()).absolute()
+        if text.startswith((".", "/", "~")) or folder.is_dir():
+            return str(folder)
+        if text.count("/") != 1:
+            raise ValueError(f"must be one of {', '.join(_OWN_TEXTS)}, an encoder's owner/name, or its folder")
+        return text
+
     @pydantic.model_validator(mode="after")
     def _check_combination(self) -> Self:
         if self.popularity and self.recipe == "original":
             raise ValueError("the recipe 'original' has no popularity terms: use the recipe 'default'")
+        if self.contrast and self.recipe == "original":
+            raise ValueError("the recipe 'original' has no second loss: use the recipe 'default'")
         return self
+
+    @property
+    def pretrained_name(self) -> str | None:
+        """The `text`, if that names a pretrained encoder."""
+        return None if self.text in _OWN_TEXTS else self.text
 
     @property
     def usual_protocol(self) -> str | None:
@@ -103,13 +128,19 @@ class RARESettings(ModelSettings):
             raise InputError("model.text is 'vectors', and none are given. Set data.vectors.")
         if size is not None and self.text not in (None, "vectors"):
             raise InputError(f"model.text is {self.text!r}, which takes no vectors of yours. Remove one of the two.")
+        if self.pretrained_name and not have_text:
+            raise InputError("model.text names an encoder, and no article has text. Check data.article_columns.")
+        self._check_size(size)
+
+    def _check_size(self, size: int | None) -> None:
         if size is not None and self.vector_size not in (0, size):
             raise InputError(
                 f"the article vectors have size {size}, and must have model.vector_size: {self.vector_size}."
             )
 
     def for_vectors(self, size: int | None) -> Self:
-        """With `text` and `vector_size` settled, given the size of the user's own vectors if there are any."""
+        """With `text` and `vector_size` settled, given the size of any vectors of the user's or an encoder's."""
+        self._check_size(size)
         usual_text = "doc2vec" if self.recipe == "original" else "subwords"
         text = self.text or ("vectors" if size else usual_text)
         usual_size = size or (_DEFAULT_WIDTH if text == "subwords" else PAPER_VECTOR_SIZE)

@@ -1,7 +1,7 @@
-"""The layer that gives each article its vector, in one of three ways."""
+"""The layer that gives each article its vector, in one of four ways."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple, Self
 
 import keras
@@ -16,13 +16,14 @@ from tfseq.errors import InputError
 from tfseq.ops.bags import bag_sums
 from tfseq.ops.noise import is_kept
 from tfseq.text.doc2vec import Doc2Vec
+from tfseq.text.pretrained import Pretrained
 from tfseq.text.subwords import Subwords
 
 _MAX_CATEGORIES = 1000
 _TOKEN_DROPOUT = 0.5
 _CATEGORY_SPREAD = 0.05
 # Adam's steps have one size, so this sets how fast the reads reshape the embeddings.
-_EMBEDDING_SPREAD = 0.2
+_EMBEDDING_SPREAD = 1.0
 _TINY = 1e-12
 
 
@@ -43,13 +44,15 @@ class ArticleEncoder(keras.layers.Layer):
         vectors = encoder(encoder.content(articles))
 
     Args:
-        text: where the vectors come from: `subwords`, `doc2vec`, or `vectors` for the catalogue's own.
+        text: where the vectors come from: `subwords`, `doc2vec`, `vectors` for the catalogue's own, or the name of
+            a pretrained encoder.
         vector_size: their width.
         output_width: if given, they are brought to this width, joined by the category, and given length 1.
             For `subwords` it equals `vector_size`.
-        subwords: unless `text` is `vectors`, the vocabulary, or its `to_text`.
+        subwords: for `subwords` and `doc2vec`, the vocabulary, or its `to_text`.
         categories: those that have a vector of their own.
         seed: of its first weights and its dropout.
+        pretrained: that encoder, or its fields.
     """
 
     def __init__(
@@ -60,6 +63,7 @@ class ArticleEncoder(keras.layers.Layer):
         subwords: Subwords | str | None = None,
         categories: Sequence[str] = (),
         seed: int = 0,
+        pretrained: Pretrained | dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -69,6 +73,7 @@ class ArticleEncoder(keras.layers.Layer):
         self.subwords = Subwords.from_text(subwords) if isinstance(subwords, str) else subwords
         self.categories = list(categories)
         self.seed = seed
+        self.pretrained = Pretrained(**pretrained) if isinstance(pretrained, dict) else pretrained
         self.seed_generator = keras.random.SeedGenerator(seed)
         self.doc2vec = None
         self.embeddings = None
@@ -84,6 +89,8 @@ class ArticleEncoder(keras.layers.Layer):
                 self.projection = self.add_weight((vector_size, output_width), initializer, name="projection")
             initializer = keras.initializers.RandomNormal(stddev=_CATEGORY_SPREAD, seed=seed + 1)
             self.category_vectors = self.add_weight((len(categories) + 1, output_width), initializer, name="categories")
+        if self.pretrained:
+            self.centre = self.add_weight((vector_size,), "zeros", trainable=False, name="centre")
         self.built = True
 
     @property
@@ -92,11 +99,21 @@ class ArticleEncoder(keras.layers.Layer):
 
     @classmethod
     def learn(
-        cls, articles: Catalogue, text: str, vector_size: int, output_width: int | None = None, seed: int = 0
+        cls,
+        articles: Catalogue,
+        text: str,
+        vector_size: int,
+        output_width: int | None = None,
+        seed: int = 0,
+        pretrained: Pretrained | None = None,
     ) -> tuple[Self, Catalogue]:
         """An encoder for these articles, and the articles with any vectors that it takes."""
-        subwords = None if text == "vectors" else Subwords.learn(articles.texts)
-        encoder = cls(text, vector_size, output_width, subwords, _commonest(articles.categories), seed)
+        subwords = None if text == "vectors" or pretrained else Subwords.learn(articles.texts)
+        encoder = cls(text, vector_size, output_width, subwords, _commonest(articles.categories), seed, pretrained)
+        if pretrained:
+            vectors = pretrained.vectors(articles.texts)
+            encoder.centre.assign(vectors.sum(axis=0) / max(vectors.any(axis=1).sum(), 1))
+            return encoder, replace(articles, vectors=vectors)
         if encoder.doc2vec is not None:
             return encoder, replace(articles, vectors=encoder.doc2vec.learn(articles.texts, seed))
         if subwords and encoder.embeddings is not None:
@@ -108,23 +125,30 @@ class ArticleEncoder(keras.layers.Layer):
         """`articles` with the vectors that this encoder takes. Those of the `known` articles are not made again."""
         if self.embeddings is not None:
             return replace(articles, vectors=None)
-        if self.doc2vec is None and articles.vector_size not in (None, self.vector_size):
+        make_vectors = self._vector_maker()
+        if make_vectors is None and articles.vector_size not in (None, self.vector_size):
             raise InputError(
                 f"the article vectors have size {articles.vector_size}, and must have model.vector_size: "
                 f"{self.vector_size}."
             )
-        if known.vectors is None or (self.doc2vec is None and articles.vectors is None):
+        if known.vectors is None or (make_vectors is None and articles.vectors is None):
             raise InputError("this model reads your own article vectors, and none are given. Set data.vectors.")
         old_rows = indices_in(known.ids, articles.ids)
         vectors = np.where(old_rows[:, None] == UNKNOWN, 0, known.vectors[old_rows])
-        if self.doc2vec is not None:
+        if make_vectors is not None:
             is_same = pc.equal(known.texts.take(np.maximum(old_rows, 0)), articles.texts).to_numpy(False)
             new = np.flatnonzero((old_rows == UNKNOWN) | ~is_same)
             if len(new):
-                vectors[new] = self.doc2vec.infer(articles.texts.take(new))
+                vectors[new] = make_vectors(articles.texts.take(new))
         elif articles.vectors is not None:
             vectors = np.where(articles.vectors.any(axis=1, keepdims=True), articles.vectors, vectors)
         return replace(articles, vectors=vectors)
+
+    def _vector_maker(self) -> Callable[[pa.Array], np.ndarray] | None:
+        """What gives texts their vectors outside the graph, if anything does."""
+        if self.pretrained:
+            return self.pretrained.vectors
+        return None if self.doc2vec is None else self.doc2vec.infer
 
     def content(self, articles: Catalogue) -> Content:
         """What `call` takes, for articles that are `completed`."""
@@ -154,6 +178,9 @@ class ArticleEncoder(keras.layers.Layer):
                 owners = tf.where(is_kept(tf.shape(owners), _TOKEN_DROPOUT, self.seed_generator), owners, UNKNOWN)
             embeddings = tf.convert_to_tensor(self.embeddings.value)
             vectors = _unit(bag_sums(embeddings, content.tokens, owners, tf.size(content.categories), training))
+        if self.pretrained:
+            # Some encoders put all texts close together. An article without text stays at zero.
+            vectors -= self.centre * tf.sign(tf.reduce_max(tf.abs(vectors), 1, keepdims=True))
         if self.projection is not None:
             vectors = _unit(_unit(vectors) @ self.projection)
         if self.category_vectors is None:
@@ -163,7 +190,11 @@ class ArticleEncoder(keras.layers.Layer):
 
     def learnt_config(self) -> dict[str, Any]:
         """The arguments that `learn` took from the articles."""
-        return {"subwords": self.subwords and self.subwords.to_text(), "categories": list(self.categories)}
+        return {
+            "subwords": self.subwords and self.subwords.to_text(),
+            "categories": list(self.categories),
+            "pretrained": self.pretrained and asdict(self.pretrained),
+        }
 
     def get_config(self) -> dict[str, Any]:
         own = {"text": self.text, "vector_size": self.vector_size, "output_width": self.output_width, "seed": self.seed}

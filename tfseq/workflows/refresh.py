@@ -11,6 +11,7 @@ from tfseq.data.news.merging import Newest
 from tfseq.data.reading.id_lists import refuse_whole_rows
 from tfseq.errors import InputError, ModelRefusedError
 from tfseq.evaluation import gate
+from tfseq.evaluation.news.top_lists import list_objections
 from tfseq.export import blocking, saved_model, servability
 from tfseq.export.labels import LABELLED
 from tfseq.export.versions import (
@@ -24,6 +25,7 @@ from tfseq.export.versions import (
     write_manifest,
 )
 from tfseq.models.base import Model
+from tfseq.models.rare.model import RARE
 from tfseq.support.atomic import copy_folder
 from tfseq.workflows.store import privacy
 from tfseq.workflows.store.layout import Candidate, Run
@@ -71,6 +73,9 @@ def refresh(config: Config, newest: Newest | NewItems | None, change: Blocking) 
         if not config.gate.accept_events:
             objections += gate.shrink_objections(offered_count(candidate.final), offered_count(live))
         _raise_if_any(objections)
+        # A model without counters is not meant to keep up with trending.
+        if isinstance(model, RARE) and model.uses_counters and not config.gate.accept_events:
+            _raise_if_any(list_objections(candidate.final, model.news, blocked))
 
         if blocked != before:
             # Older versions too, so that falling back to one brings no blocked item back.

@@ -26,6 +26,8 @@ _REPLAY_LAG = HOUR
 _LEAST_WITNESSES = 50
 # More reads before their articles' publication than this are no previews.
 _MOST_EARLY_READS = 0.05
+# A version knows of no read of a new article until the next refresh, which is taken to be so far off.
+_USUAL_REFRESH_SECONDS = 600.0
 
 
 class LiveArticles(NamedTuple):
@@ -72,13 +74,28 @@ class Clock:
         return datetime.fromtimestamp(self.now, UTC).isoformat(timespec="seconds")
 
     @cached_property
+    def first_reads(self) -> np.ndarray:
+        """[articles] when each was first read; infinite if it never was."""
+        first_reads = np.full(len(self.articles), np.inf)
+        np.minimum.at(first_reads, self.reads.items, self.seconds)
+        return first_reads
+
+    @cached_property
+    def early_share(self) -> float:
+        """The share of the reads that go to articles which nobody had read one usual refresh before."""
+        # At the start of a log every article looks new.
+        is_counted = self.seconds >= np.median(self.seconds)
+        waits = self.seconds[is_counted] - self.first_reads[self.reads.items[is_counted]]
+        return float(np.mean(waits <= _USUAL_REFRESH_SECONDS))
+
+    @cached_property
     def came_out(self) -> np.ndarray:
         """[articles] when each came out. A first read stands in only where no publication time is given."""
         items = self.reads.items
-        first_reads = np.full(len(self.articles), np.inf)
-        np.minimum.at(first_reads, items, self.seconds)
+        first_reads = self.first_reads
         if not self.reads.has_clock:
-            return first_reads
+            # Dates cannot be placed among such reads, but an unread article of the last days is newer than them all.
+            return np.where(np.isinf(first_reads) & self._has_just_come_out, self.seconds.max(), first_reads)
         published = self.articles.published
         scheduled = self.articles.scheduled
         # Of two times, the later is an edit's if the article was read in between. Otherwise it was postponed.
@@ -101,8 +118,13 @@ class Clock:
             witnesses = min(_LEAST_WITNESSES, (len(self.seconds) + 1) // 2)
             log_clock = max(wall_clock, np.partition(self.seconds, -witnesses)[-witnesses])
         is_due = scheduled <= max(log_clock, min(log_clock + _REPLAY_LAG, wall_clock))
-        has_just_come_out = (wall_clock - _USUAL_LIVE_SECONDS <= scheduled) & (scheduled <= wall_clock)
-        return np.isfinite(scheduled) & ~is_due & ~has_just_come_out
+        return np.isfinite(scheduled) & ~is_due & ~self._has_just_come_out
+
+    @cached_property
+    def _has_just_come_out(self) -> np.ndarray:
+        """[articles] by the wall clock."""
+        ages = time.time() - self.articles.scheduled
+        return (ages >= 0) & (ages <= _USUAL_LIVE_SECONDS)
 
     @cached_property
     def live_seconds(self) -> float:

@@ -11,6 +11,7 @@ from tfseq.data.catalogue import Catalogue
 from tfseq.data.log import Log, Split, hash_names
 from tfseq.data.news import splitting
 from tfseq.data.news.clock import Clock
+from tfseq.data.news.shown import Shown
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
 from tfseq.data.vocabulary import UNKNOWN, indices_in
@@ -29,11 +30,13 @@ class News:
             all reads count as popularity. So held-out news holds the earlier reads too, as context.
         articles: all that may be read or recommended.
         settings: of which `live_hours` and `protocol` count here.
+        shown: for the reads that came from a list, the other articles in it. Only training uses it.
     """
 
     reads: Sessions
     articles: Catalogue
     settings: NewsSettings
+    shown: Shown | None = None
 
     @classmethod
     def of(cls, reads: Sessions, articles: Catalogue, settings: NewsSettings) -> Self:
@@ -85,6 +88,10 @@ class News:
     def as_sessions(self) -> Sessions:
         return self.reads
 
+    def is_unread_and_live(self) -> np.ndarray:
+        """[articles] at the newest read."""
+        return np.isinf(self.clock.first_reads) & self.clock.is_live_now()
+
     def notes(self) -> list[str]:
         """What the data lacks, and what is done about it."""
         return self.articles.notes() + self.clock.notes()
@@ -102,7 +109,7 @@ class News:
 
     def with_articles(self, articles: Catalogue) -> Self:
         """The same reads, of these articles."""
-        return self.of(self.reads, articles, self.settings)
+        return replace(self.of(self.reads, articles, self.settings), shown=self.shown)
 
     def with_reads(self, reads: Sessions) -> Self:
         """Other reads, whose items are indices into the same articles."""

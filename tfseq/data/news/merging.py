@@ -1,5 +1,6 @@
 """Brings a model's stored news up to date with a log. Stored readers have no keys, so reads are matched one by one."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,8 @@ import pyarrow.compute as pc
 from tfseq.data.catalogue import Catalogue
 from tfseq.data.log import Log
 from tfseq.data.news.container import News
-from tfseq.data.sessions import Sessions, equals_before, scrambled
+from tfseq.data.news.shown import timed_keys
+from tfseq.data.sessions import Sessions, equals_before
 from tfseq.data.settings import NewsSettings
 from tfseq.data.strays import is_in_bulk
 from tfseq.data.times import MICROSECONDS
@@ -111,9 +113,9 @@ def _is_among(reads: Sessions, others: Sessions) -> np.ndarray:
 
 
 def _end_of_bulk(reads: Sessions, log: Log | None) -> float:
-    """The newest moment that is no stray, in seconds; infinite without a clock."""
+    """The newest moment that is no stray, in seconds. Without a clock it is the wall clock's."""
     if not reads.has_clock or reads.times is None:
-        return np.inf
+        return time.time()
     times = reads.times if log is None else np.append(reads.times, log.times)
     return float(times[is_in_bulk(times)].max()) / MICROSECONDS
 
@@ -128,7 +130,7 @@ def _is_read_again(reads: Sessions, recent: Sessions) -> np.ndarray:
 
 def _timed_keys(reads: Sessions) -> np.ndarray:
     assert reads.times is not None
-    return scrambled(scrambled(reads.items) + reads.times.astype(np.uint64))
+    return timed_keys(reads.items, reads.times)
 
 
 def _is_matched(keys: np.ndarray, other_keys: np.ndarray) -> np.ndarray:

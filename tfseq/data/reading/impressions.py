@@ -1,21 +1,27 @@
 """Lists that readers were shown, and what they clicked: MIND's behaviors.tsv or EB-NeRD's behaviors.parquet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from tfseq.data.log import hash_names
+from tfseq.data.news import News
+from tfseq.data.news.shown import Shown
 from tfseq.data.reading import tables
 from tfseq.data.reading.tables import Table
 from tfseq.data.reading.text_files import Wanted
+from tfseq.data.sessions import offsets_of, ranges
+from tfseq.data.times import MICROSECONDS
+from tfseq.data.vocabulary import indices_in
 from tfseq.errors import InputError
 
 _MIND_HEADER = ("impression_id", "user_id", "impression_time", "history", "impressions")
 _MIND = {"user": "user_id", "time": "impression_time", "shown": "impressions"}
 _EBNERD = _MIND | {"shown": "article_ids_inview", "clicked": "article_ids_clicked"}
+_MOST_WAIT_FOR_A_READ = 1800 * MICROSECONDS
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,38 @@ class Impressions:
     lengths: np.ndarray  # [lists]
     shown: pa.Array  # raw ids, end to end
     is_clicked: np.ndarray
+
+
+def with_impressions(news: News, impressions: Impressions) -> News:
+    """With the list that each read came from: one in which its reader had clicked that article shortly before."""
+    reads = news.reads
+    if not news.has_clock or reads.times is None or reads.users is None:
+        raise InputError("impressions are matched to reads by their times, and this log has no real times.")
+    lists_of = np.repeat(np.arange(len(impressions.times)), impressions.lengths)
+    clicks = np.flatnonzero(impressions.is_clicked)
+    clicked = pa.table(
+        {
+            "reader": impressions.readers[lists_of[clicks]],
+            "article": indices_in(news.ids, impressions.shown.take(clicks)),
+            "list": lists_of[clicks],
+        }
+    )
+    logged = pa.table(
+        {"reader": reads.users[reads.owners], "article": reads.items, "read": np.arange(len(reads.items))}
+    )
+    pairs = clicked.join(logged, ["reader", "article"], join_type="inner").sort_by("list").sort_by("read")
+    waits = reads.times[pairs["read"].to_numpy()] - impressions.times[pairs["list"].to_numpy()]
+    pairs = pairs.filter((waits >= 0) & (waits <= _MOST_WAIT_FOR_A_READ))
+    if not len(pairs):
+        raise InputError("no click of the impressions is a read in the log. Check their ids, period and time zone.")
+
+    places = pairs["read"].to_numpy()
+    lists = pairs["list"].to_numpy()
+    passed_counts = np.bincount(lists_of[~impressions.is_clicked], minlength=len(impressions.times))
+    passed = ranges(offsets_of(passed_counts)[lists], passed_counts[lists])
+    passed_ids = impressions.shown.filter(~impressions.is_clicked).take(passed)
+    shown = Shown(news.ids.take(reads.items[places]), reads.times[places], passed_counts[lists], passed_ids)
+    return replace(news, shown=shown)
 
 
 def read_impressions(source: Path) -> Impressions:

@@ -23,7 +23,7 @@ ITEM_POP = "ItemPop"
 TRENDING = "trending"
 _PAIRS_PER_CALL = 65_536
 # No model reads further back, and the protocols keep read articles out of the lists themselves.
-_MAX_HISTORY = 200
+MAX_HISTORY = 200
 
 
 class Lists(NamedTuple):
@@ -84,15 +84,15 @@ class Judge:
             parts = (slice(MAX_CANDIDATES), slice(MAX_CANDIDATES, None))
             halves = [(lists._replace(candidates=lists.candidates[:, part]), counters[:, part]) for part in parts]
             return np.hstack([self._ask(ranker, columns, *half) for half in halves])
-        history, _ = self.news.histories(lists.ends, lists.lengths, _MAX_HISTORY)
+        history, _ = self.news.histories(lists.ends, lists.lengths, MAX_HISTORY)
         is_listed = lists.candidates != UNKNOWN
         further = np.where(np.arange(len(COLUMNS)) < columns, counters, np.nan)[..., len(BASIC) :].astype("<f4")
         packed = [row[:count].tobytes() for row, count in zip(further, is_listed.sum(axis=1), strict=True)]
         scores = ranker.score_live(
-            _joined(self.news.ids.take(history[history != UNKNOWN]), history != UNKNOWN),
-            _joined(self.news.ids.take(lists.candidates[is_listed]), is_listed),
+            joined(self.news.ids.take(history[history != UNKNOWN]), history != UNKNOWN),
+            joined(self.news.ids.take(lists.candidates[is_listed]), is_listed),
             *(
-                _joined(pa.array(counters[..., column][is_listed], from_pandas=True), is_listed)
+                joined(pa.array(counters[..., column][is_listed], from_pandas=True), is_listed)
                 for column in range(len(BASIC))
             ),
             tf.constant(packed),
@@ -100,7 +100,8 @@ class Judge:
         return np.pad(scores, [(0, 0), (0, is_listed.shape[1] - scores.shape[1])])
 
 
-def _joined(values: pa.Array, is_filled: np.ndarray) -> tf.Tensor:
+def joined(values: pa.Array, is_filled: np.ndarray) -> tf.Tensor:
+    """[rows] the `values` as a signature takes them, from the places [rows, any] that they fill."""
     lists = pa.LargeListArray.from_arrays(offsets_of(is_filled.sum(axis=1)), values.cast(pa.string()).fill_null(""))
     return tf.constant(pc.binary_join(lists, SEPARATOR).to_pylist(), tf.string)
 

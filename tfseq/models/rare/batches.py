@@ -10,17 +10,22 @@ import tensorflow as tf
 from tfseq.data.news import News
 from tfseq.data.vocabulary import UNKNOWN
 from tfseq.errors import InputError
-from tfseq.features.news_counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, WINDOW, Counters
+from tfseq.features.news_counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, MAX_AGE, WINDOW, Counters
 from tfseq.models.base import without_autotune
-from tfseq.models.rare.negatives import live_choices, uniform_choices
+from tfseq.models.rare.negatives import live_choices, shown_choices, uniform_choices
 from tfseq.ops import devices
 from tfseq.recipes.rare import RARESettings
 from tfseq.text.encoder import Content
 
 # How many of the counters' columns a read shows the model, and how often.
 _SHOWN_COLUMNS = {len(BASIC): 0.12, len(BASIC + FROM_LOG): 0.28, len(COLUMNS): 0.6}
-# The share of candidates whose reads are hidden, so that the model learns what to make of a new article.
-_SHOWN_AS_NEW = 0.05
+# The share of reads whose candidates are all shown as just out and unread, so that only their content tells them apart.
+_SHOWN_AS_NEW = 0.15
+# The shares of single candidates whose reads are shown as not known, and that are shown as unread and of no known age.
+_READS_HIDDEN = 0.04
+_SHOWN_AS_UNDATED = 0.02
+# A read that came from a shown list is also learnt so many times against the rest of that list.
+_SHOWN_LIST_REPEATS = 3
 LEAST_STEPS = 150
 _LEAST_BATCH = 16
 _BATCHES_PER_PERIOD = 32
@@ -49,7 +54,9 @@ class _Reads(NamedTuple):
     window_seconds: Any  # the same shape
     seconds: Any
     shown_columns: Any  # how many of the counters' columns the model sees
-    is_shown_as_new: Any  # [1 + negatives]
+    is_shown_as_new: Any  # all of its candidates
+    is_shown_as_undated: Any  # [1 + negatives]
+    has_reads_hidden: Any  # the same shape
 
 
 @dataclass
@@ -87,9 +94,11 @@ def lay_out(
     if not len(reads):
         raise InputError("no reader has read two articles, so there is no next read to learn from")
     random = np.random.default_rng(seed)
-    dealt = _deal(news, reads, settings, replicas, random)
+    listed = _listed_among(news, reads) if settings.recipe == "default" else reads[:0]
+    rows = np.append(reads, np.repeat(listed, _SHOWN_LIST_REPEATS))
+    dealt = _deal(news.clock.seconds[rows], settings, replicas, random)
     steps, size = dealt.shape
-    drawn = _draw(news, dealt.ravel(), settings, random)
+    drawn = _draw(news, rows[dealt.ravel()], dealt.ravel() >= len(reads), settings, random)
     by_step = _Reads(*(part.reshape(steps, size, *part.shape[1:]) for part in drawn))
 
     tokens = tf.RaggedTensor.from_value_rowids(content.tokens, content.owners, len(news.articles))
@@ -115,9 +124,13 @@ def lay_out(
     def counters_of(own: _Reads) -> tf.Tensor:
         if counters is None:
             return tf.zeros([*labels.shape, 0])
-        known = counters(own.window, own.candidates, own.seconds, own.window_seconds if news.has_clock else None)
+        is_new = own.is_shown_as_new[:, None]
+        ages = tf.where(is_new, 0.0, counters.ages(own.candidates, own.seconds))
+        ages = tf.where(own.is_shown_as_undated, MAX_AGE, ages)
+        counted = tf.where(is_new | own.is_shown_as_undated, UNKNOWN, own.candidates)
+        known = counters(own.window, counted, own.seconds, own.window_seconds if news.has_clock else None, ages)
         is_shown = tf.range(len(COLUMNS), dtype=tf.int64) < own.shown_columns[:, None, None]
-        return tf.where(is_shown & ~(own.is_shown_as_new[..., None] & COUNTS_READS), known, np.nan)
+        return tf.where(is_shown & ~(own.has_reads_hidden[..., None] & COUNTS_READS), known, np.nan)
 
     @tf.autograph.experimental.do_not_convert
     def batch_at(step: tf.Tensor) -> tuple[Batch, tf.Tensor]:
@@ -139,10 +152,14 @@ def lay_out(
     return without_autotune(batches)
 
 
-def _deal(
-    news: News, reads: np.ndarray, settings: RARESettings, replicas: int, random: np.random.Generator
-) -> np.ndarray:
-    """[steps, batch size] the reads of each batch. Some come twice, to fill the last ones."""
+def _listed_among(news: News, reads: np.ndarray) -> np.ndarray:
+    """Those of `reads` that came from a shown list."""
+    return reads[:0] if news.shown is None else reads[news.shown.lists_of(news.reads, reads) != UNKNOWN]
+
+
+def _deal(seconds: np.ndarray, settings: RARESettings, replicas: int, random: np.random.Generator) -> np.ndarray:
+    """[steps, batch size] each batch's places among the reads at these `seconds`. Some come twice, to fill the last."""
+    reads = np.arange(len(seconds))
     size = settings.batch_size
     if settings.recipe == "default":
         size = min(size, max(_LEAST_BATCH, len(reads) // LEAST_STEPS))
@@ -151,19 +168,28 @@ def _deal(
     reads = random.permutation(reads)
     if settings.recipe == "default":
         # Reads of about one time share most of their articles, and a batch encodes each only once.
-        earlier_reads = np.argsort(np.argsort(news.clock.seconds[reads], kind="stable"))
+        earlier_reads = np.argsort(np.argsort(seconds[reads], kind="stable"))
         periods = earlier_reads // (_BATCHES_PER_PERIOD * size)
         reads = reads[np.argsort(periods, kind="stable")]
     filling = np.resize(reads[::-1], steps * size - len(reads))
     return np.append(reads, filling).reshape(steps, size)
 
 
-def _draw(news: News, reads: np.ndarray, settings: RARESettings, random: np.random.Generator) -> _Reads:
+def _draw(
+    news: News, reads: np.ndarray, takes_its_list: np.ndarray, settings: RARESettings, random: np.random.Generator
+) -> _Reads:
     choose = live_choices if settings.recipe == "default" else uniform_choices
     candidates, corrections = choose(news, reads, settings.negatives, random)
+    if takes_its_list.any():
+        from_lists = shown_choices(news, reads[takes_its_list], settings.negatives, random)
+        candidates[takes_its_list] = from_lists.candidates
+        corrections[takes_its_list] = from_lists.corrections
     history_lengths = news.reads.positions[reads]
     history, _ = news.histories(reads, history_lengths, settings.max_history)
     window, window_seconds = news.histories(reads, history_lengths, WINDOW)
+    # Where a first read stands in for publication, its counters would give it away: no rival is ever in that state.
+    is_first = news.clock.born[news.reads.items[reads]] >= news.clock.seconds[reads]
+    is_new = is_first | (random.random(len(reads)) < _SHOWN_AS_NEW)
     return _Reads(
         history=history,
         candidates=candidates.astype(np.int32),
@@ -172,7 +198,9 @@ def _draw(news: News, reads: np.ndarray, settings: RARESettings, random: np.rand
         window_seconds=window_seconds,
         seconds=news.clock.seconds[reads],
         shown_columns=random.choice(list(_SHOWN_COLUMNS), len(reads), p=list(_SHOWN_COLUMNS.values())),
-        is_shown_as_new=random.random(candidates.shape) < _SHOWN_AS_NEW,
+        is_shown_as_new=is_new,
+        is_shown_as_undated=(random.random(candidates.shape) < _SHOWN_AS_UNDATED) & ~is_new[:, None],
+        has_reads_hidden=(random.random(candidates.shape) < _READS_HIDDEN) & ~is_new[:, None],
     )
 
 

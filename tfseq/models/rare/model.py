@@ -20,13 +20,14 @@ from tfseq.models.base import Model, seeds_from
 from tfseq.models.rare import schedule
 from tfseq.models.rare.batches import Batch, PaddedSizes, lay_out
 from tfseq.models.rare.explanation import attention_weights
-from tfseq.models.rare.negatives import trainable_reads
+from tfseq.models.rare.negatives import BARRED, peer_count, trainable_reads
 from tfseq.models.rare.networks import NETWORKS, Reader
 from tfseq.models.rare.store import NewsStore
 from tfseq.ops import devices, precision
 from tfseq.ranking.news import NewsRanker
 from tfseq.recipes.rare import PAPER_VECTOR_SIZE, RARESettings
 from tfseq.text.encoder import ArticleEncoder
+from tfseq.text.pretrained import Pretrained
 from tfseq.training.fitting import CallersFit, Fit
 
 # The head scales its features by those of so many batches.
@@ -60,10 +61,11 @@ class RARE(Model):
         self._store = None
         if isinstance(news, News):
             chosen.check_articles(news.articles.has_text(), news.articles.vector_size)
-            chosen = chosen.for_vectors(news.articles.vector_size)
+            pretrained = Pretrained.find(chosen.pretrained_name) if chosen.pretrained_name else None
+            chosen = chosen.for_vectors(pretrained.size if pretrained else news.articles.vector_size)
             arguments = chosen.encoder_arguments()
             self.article_encoder, articles = ArticleEncoder.learn(
-                news.articles, seed=seeds.getrandbits(30), **arguments
+                news.articles, seed=seeds.getrandbits(30), pretrained=pretrained, **arguments
             )
             self._store = NewsStore(news.with_articles(articles).all_as_targets(), self.article_encoder)
         elif encoder:
@@ -76,6 +78,7 @@ class RARE(Model):
         self.network = NETWORKS[chosen.recipe](self)
         self.layout_seed = seeds.getrandbits(31)
         self._padded_sizes = PaddedSizes()
+        self._limits_unread = True
         self._add_layers(seeds)
         self.compile()
 
@@ -149,7 +152,16 @@ class RARE(Model):
         reader = self.read(tf.gather(vectors, tf.maximum(batch.histories, 0)), batch.histories != UNKNOWN)
         rivals = tf.gather(vectors, batch.rivals)
         towers = tf.gather(self.article_vectors(rivals), batch.candidates)
+        if training and self.settings.contrast:
+            self.add_loss(self.settings.contrast * self._contrast_loss(reader, towers, batch.corrections))
         return self.logits(reader, tf.gather(rivals, batch.candidates), towers, batch.counters) - batch.corrections
+
+    def _contrast_loss(self, reader: Reader, towers: tf.Tensor, corrections: tf.Tensor) -> tf.Tensor:
+        """The towers alone must tell the read article from its peers, where only the reader's taste can help."""
+        width = 1 + peer_count(self.settings.negatives)
+        barred = tf.where(corrections[:, :width] == BARRED, BARRED, 0.0)
+        scores = self.network.product(reader, towers[:, :width]) - barred
+        return -tf.reduce_mean(tf.nn.log_softmax(scores)[:, 0])
 
     def _vector_logits(self, histories: Any, candidates: Any) -> tf.Tensor:
         length = self.settings.history_length
@@ -187,6 +199,7 @@ class RARE(Model):
             raise InputError("with news, name the other arguments of fit, and give 1 or more epochs: epochs=3")
         validation = kwargs.pop("validation_data", None)
         self._store = self.store().extended_by(x)
+        self._limits_unread = True
         # Before the validation batches, because the head adapts to the first ones that it sees.
         stage = schedule.whole_stage(self, x, epochs or self.settings.epochs)
         if validation is not None:
@@ -251,11 +264,12 @@ class RARE(Model):
 
     def informed_of(self, news: News) -> Self:
         self._store = self.store().replaced_by(news)
+        self._limits_unread = True
         return self
 
     @devices.on_one_device
     def ranker(self) -> NewsRanker:
-        return NewsRanker(self, self.news)
+        return NewsRanker(self, self.news, self._limits_unread and self.uses_counters)
 
     def item_vectors(self) -> tuple[pa.Array, np.ndarray, np.ndarray]:
         self.news.clock.check_some_are_live()
@@ -276,8 +290,12 @@ class RARE(Model):
 
     def get_config(self) -> dict[str, Any]:
         encoder = None if self.article_encoder is None else self.article_encoder.learnt_config()
-        return super().get_config() | {"settings": self.settings.model_dump(mode="json"), "encoder": encoder}
+        own = {"settings": self.settings.model_dump(mode="json"), "encoder": encoder}
+        return super().get_config() | own | {"limits_unread": self._limits_unread}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(None, config["name"], config.get("encoder"), **cls.stored_settings(config, RARESettings))
+        model = cls(None, config["name"], config.get("encoder"), **cls.stored_settings(config, RARESettings))
+        # A file without this key answers as it did when it was stored, until it is given news.
+        model._limits_unread = config.get("limits_unread", False)
+        return model

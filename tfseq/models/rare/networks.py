@@ -84,7 +84,8 @@ class Network(ABC):
     def _user(self, interests: tf.Tensor) -> tf.Tensor:
         return _through(self.model.user_tower, interests) * self.model.output_layer.kernel[:, 0]
 
-    def _product(self, reader: Reader, towers: tf.Tensor) -> tf.Tensor:
+    def product(self, reader: Reader, towers: tf.Tensor) -> tf.Tensor:
+        """[rows, candidates] the score of the two towers alone."""
         return tf.matmul(towers, reader.user[..., None])[..., 0] + self.model.output_layer.bias
 
 
@@ -110,7 +111,7 @@ class OriginalNetwork(Network):
         return _through(self.model.article_tower, articles)
 
     def logits(self, reader: Reader, vectors: tf.Tensor, towers: tf.Tensor, counters: tf.Tensor | None) -> tf.Tensor:
-        return self._product(reader, towers)
+        return self.product(reader, towers)
 
     def chances(self, logits: tf.Tensor) -> tf.Tensor:
         return keras.activations.sigmoid(logits)
@@ -150,7 +151,7 @@ class DefaultNetwork(Network):
         return _through(self.model.article_tower, _GAIN * articles)
 
     def logits(self, reader: Reader, vectors: tf.Tensor, towers: tf.Tensor, counters: tf.Tensor | None) -> tf.Tensor:
-        product = self._product(reader, towers)
+        product = self.product(reader, towers)
         cosines = tf.matmul(vectors, reader.probes, transpose_b=True)  # [rows, candidates, probes]
         with_recent = cosines[..., :-1]
         # The factors bring all to about the spread of the head's other inputs.

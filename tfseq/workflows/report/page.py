@@ -22,7 +22,7 @@ def html_of(outcome: Any) -> str:
     )
     epochs = [(name, epoch) for name, own in outcome.training.items() for epoch in own]
     return templates.get_template("report.html.jinja").render(
-        outcome=outcome, epochs=epochs, curve=_curve(epochs), width=_WIDTH, height=_HEIGHT
+        outcome=outcome, words=outcome.data.log.words, epochs=epochs, curve=_curve(epochs), width=_WIDTH, height=_HEIGHT
     )
 
 

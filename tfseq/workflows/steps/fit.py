@@ -70,7 +70,7 @@ def fit_candidate(
         export_model(judged, candidate.judged, manifest_facts)
 
     return_memory()
-    logger.info("Learning from the newest %s clicks too", f"{split.validation.target_count:,}")
+    logger.info("Learning from the newest %s %s too", f"{split.validation.target_count:,}", config.model.words.clicks)
     fit.model_name = "final"
     if plan.learnt.is_warm and plan.keeps_absent_items:
         all_items = judged.items_with(all_items)
@@ -92,9 +92,11 @@ def fit_candidate(
 
 def _learn_judged(config: Config, plan: Plan, split: Split, items: Vocabulary, fit: Fit) -> Model:
     if not plan.learnt.is_warm:
-        logger.info("Training on %s clicks", f"{split.train.target_count:,}")
+        logger.info("Training on %s %s", f"{split.train.target_count:,}", config.model.words.clicks)
         return model_class(config.model).learn(config.model.seeded(), split.train, items, fit)
-    logger.info("Continuing from version %s with %s new clicks", plan.live, f"{plan.fresh_targets:,}")
+    logger.info(
+        "Continuing from version %s with %s new %s", plan.live, f"{plan.fresh_targets:,}", config.model.words.clicks
+    )
     live = load_kept(config).informed_of(split.train)
     fresh = Split(*split.train.divided(plan.fresh_targets))
     if not fresh.validation.target_count:

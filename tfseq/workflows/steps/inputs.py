@@ -18,7 +18,11 @@ def load_events(config: Config) -> Log:
     """The config's log, without any test file, catalogue or output that lies among its files."""
     data = config.data
     not_events = find_files(data.test_events) if data.test_events else []
-    beside = [source for source in (data.items, data.articles, data.vectors) if source and source != data.events]
+    beside = [
+        source
+        for source in (data.items, data.articles, data.impressions, data.vectors)
+        if source and source != data.events
+    ]
     not_events += [path for source in beside for path in find_files(source)]
     if not data.events.resolve().is_relative_to(config.output.resolve()):
         not_events.append(config.output)

@@ -17,7 +17,7 @@ from tfseq.support.settings import Settings
 
 SomeSettings = TypeVar("SomeSettings", bound=Settings)
 # Paths have no bearing on a model: a run folder may move.
-_PATHS_AND_ENGINE = {"events", "test_events", "items", "articles", "vectors", "engine"}
+_PATHS_AND_ENGINE = {"events", "test_events", "items", "articles", "impressions", "vectors", "engine"}
 _SLICE_SETTINGS = {"validation_share", "max_validation_clicks"}
 # They change what a model learns from, and not which events count.
 _CATALOGUE_SETTINGS = {"item_columns", "item_header", "item_encoding", "attribute_columns"}
@@ -81,6 +81,7 @@ class Bearing(NamedTuple):
         data = _with_defaults(DataSettings, config.get("data", {"events": ""})).model_dump(mode="json")
         gate = _with_defaults(GateSettings, config.get("gate", {})).model_dump(mode="json")
         inputs = {"has_vectors": data["vectors"] is not None, "has_items": data["items"] is not None}
+        inputs["has_impressions"] = data["impressions"] is not None
         inputs |= {name: data[name] for name in _CATALOGUE_SETTINGS}
         return cls(
             task=(stored_model.get("type"), model.usual_protocol, data["protocol"]),

@@ -11,6 +11,8 @@ from tfseq.data.catalogue import Catalogue
 from tfseq.data.log import CatalogueSummary, Log, Split, Summary
 from tfseq.data.news import News
 from tfseq.data.news.merging import Newest
+from tfseq.data.news.shown import Shown
+from tfseq.data.reading.impressions import read_impressions, with_impressions
 from tfseq.data.reading.news import load_catalogue
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import ArticleColumns, NewsSettings
@@ -32,7 +34,8 @@ class NewsLog(TaskLog[News]):
     dropped_articles: dict[str, int]
 
     def summary(self) -> Summary:
-        return replace(self.log.summary, dropped=self.news.dropped_from(self.log) | self.dropped_articles)
+        dropped = self.news.dropped_from(self.log) | self.dropped_articles
+        return replace(self.log.summary, dropped=dropped, is_of_news=True)
 
     def notes(self) -> list[str]:
         return self.news.notes()
@@ -89,7 +92,11 @@ class NewsTask(Task[News]):
 
     def read(self, log: Log) -> NewsLog:
         articles, dropped = self._article_file
-        return NewsLog(log, News.from_log(log, articles, self.settings), dropped)
+        return NewsLog(log, self._with_shown(News.from_log(log, articles, self.settings)), dropped)
+
+    def _with_shown(self, news: News) -> News:
+        source = self.config.data.impressions
+        return news if source is None else with_impressions(news, read_impressions(source))
 
     def describe(self, log: Log) -> Summary:
         summary = self.read(log).summary()
@@ -113,7 +120,14 @@ class NewsTask(Task[News]):
 
     def part_of(self, sessions: Sessions) -> News:
         reads = replace(sessions, users=np.arange(len(sessions)))
-        return News.of(reads, self._article_file.articles, self.settings)
+        return replace(News.of(reads, self._article_file.articles, self.settings), shown=self._shown)
+
+    @cached_property
+    def _shown(self) -> Shown | None:
+        """From the log itself, since the pipeline's records do not say who a reader is."""
+        if self.config.data.impressions is None:
+            return None
+        return self.read(self.load_log(self.config.data.events)).news.shown
 
     def catalogue_of(self, part: News) -> Catalogue:
         return part.articles
