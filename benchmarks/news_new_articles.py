@@ -8,10 +8,10 @@ import pyarrow as pa
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import tfseq
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.news import News
 from tfseq.data.news.merging import Newest, merged
 from tfseq.data.reading.impressions import Impressions
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.evaluation.news.lists import joined
 from tfseq.ranking.ranker import Ranker
 

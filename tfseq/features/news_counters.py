@@ -10,10 +10,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfseq.data.catalogue import MAX_ARTICLES
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.news import News
 from tfseq.data.news.clock import HOUR
 from tfseq.data.news.merging import KEPT_READS
-from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.variables import growing
 
 # Reads of one reader this close together count as read with each other.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tfseq.data.vocabulary import UNKNOWN
+from tfseq.data.indices import UNKNOWN
 from tfseq.ops.chunks import in_chunks
 from tfseq.ops.rounding import divide_rounding_up
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfseq.data.vocabulary import UNKNOWN
+from tfseq.data.indices import UNKNOWN
 
 
 class LinedUp(NamedTuple):

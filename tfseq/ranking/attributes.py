@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfseq.client.rules import as_field
-from tfseq.data.vocabulary import UNKNOWN
+from tfseq.data.indices import UNKNOWN
 from tfseq.ops.top_k import padded_size
 from tfseq.ops.variables import growing
 from tfseq.ranking.read import IndexTable, indices_of

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tfseq.data.vocabulary import UNKNOWN
+from tfseq.data.indices import UNKNOWN
 from tfseq.ops.top_k import pad_columns
 from tfseq.ops.uneven import count_rows
 from tfseq.ranking.candidates import NO_SCORE, Pairs

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from tfseq.client.inputs import MAX_K
 from tfseq.client.limits import BAD_INPUT, MAX_CANDIDATES, MAX_TEXT_BYTES, MAX_TEXTS
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.news import News
-from tfseq.data.vocabulary import UNKNOWN
 from tfseq.features.news_counters import BASIC, COLUMNS, MAX_AGE, WINDOW, Counters
 from tfseq.ops.chunks import in_chunks
 from tfseq.ops.tiles import in_tiles

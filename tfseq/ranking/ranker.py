@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tfseq.client.inputs import DEFAULT_K
 from tfseq.client.limits import BAD_INPUT, MAX_CANDIDATES, UNKNOWN_COLUMN
-from tfseq.data.vocabulary import UNKNOWN
+from tfseq.data.indices import UNKNOWN
 from tfseq.ops.chunks import in_chunks
 from tfseq.ops.tiles import PAIRS_PER_CHUNK
 from tfseq.ops.variables import fixed, growing

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypeAlias
 import tensorflow as tf
 
 from tfseq.client.inputs import MAX_K, SEPARATOR
-from tfseq.data.vocabulary import UNKNOWN
+from tfseq.data.indices import UNKNOWN
 from tfseq.ops.uneven import count_rows, places_where
 from tfseq.ranking.candidates import Pairs
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import tensorflow as tf
 
 from tfseq.data.catalogue import Catalogue
-from tfseq.data.vocabulary import UNKNOWN, indices_in
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.ops.bags import bag_sums
 from tfseq.ops.noise import is_kept

@@ -13,9 +13,9 @@ from tfseq.client.events import type_field
 from tfseq.client.inputs import SEPARATOR
 from tfseq.client.rules import Boost, MaxPer, Where, join_rules, rule_list
 from tfseq.config import Config
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.sessions import Sessions
 from tfseq.data.times import MICROSECONDS
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.evaluation.asking import ids_of
 from tfseq.export import blocking

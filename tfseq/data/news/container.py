@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from tfseq.data.catalogue import Catalogue
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.log import Log, Split, hash_names
 from tfseq.data.news import splitting
 from tfseq.data.news.clock import Clock
 from tfseq.data.news.shown import Shown
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import NewsSettings
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 
 _QUOTED_CHARACTERS = 60

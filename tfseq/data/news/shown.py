@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.sessions import Sessions, offsets_of, ranges, scrambled
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from tfseq.data.indices import indices_in
 from tfseq.data.log import hash_names
 from tfseq.data.news import News
 from tfseq.data.news.shown import Shown
@@ -15,7 +16,6 @@ from tfseq.data.reading.tables import Table
 from tfseq.data.reading.text_files import Wanted
 from tfseq.data.sessions import offsets_of, ranges
 from tfseq.data.times import MICROSECONDS
-from tfseq.data.vocabulary import indices_in
 from tfseq.errors import InputError
 
 _MIND_HEADER = ("impression_id", "user_id", "impression_time", "history", "impressions")

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfseq.data.catalogue import Catalogue
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.reading import files, tables
 from tfseq.data.reading.columns import article_likeness, choose_article_columns
 from tfseq.data.reading.ids import settle_items
 from tfseq.data.reading.tables import Table
 from tfseq.data.reading.text_files import Wanted
 from tfseq.data.settings import CatalogueFormat, LogSettings, NewsSettings
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.support import remote
 

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sparse
 import tensorflow as tf
 
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.sessions import Sessions, ranges
-from tfseq.data.vocabulary import UNKNOWN
 from tfseq.ops.uneven import newest
 from tfseq.ranking.sessions import SessionRanker
 

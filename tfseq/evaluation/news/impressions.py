@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.news import News
 from tfseq.data.reading.impressions import Impressions
 from tfseq.data.sessions import Sessions, offsets_of
 from tfseq.data.times import MICROSECONDS
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.evaluation.figures import Evaluation
 from tfseq.evaluation.news.lists import TRENDING, Judge, Lists, chunks, packed_left

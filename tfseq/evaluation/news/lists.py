@@ -12,10 +12,10 @@ import tensorflow as tf
 
 from tfseq.client.inputs import SEPARATOR
 from tfseq.client.limits import MAX_CANDIDATES
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.news import News
 from tfseq.data.news.merging import KEPT_READS
 from tfseq.data.sessions import offsets_of
-from tfseq.data.vocabulary import UNKNOWN
 from tfseq.features.news_counters import BASIC, COLUMNS, WINDOW, Counters
 from tfseq.ranking.ranker import Ranker
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.news import News
-from tfseq.data.vocabulary import UNKNOWN
 from tfseq.evaluation.news.lists import ITEM_POP, TRENDING, Judge, Lists, chunks, packed_left
 from tfseq.evaluation.ranks import Ranks
 from tfseq.ranking.ranker import Ranker

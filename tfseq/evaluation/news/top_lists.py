@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.news import News
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.evaluation.news.lists import MAX_HISTORY, joined, packed_left
 from tfseq.export import servability
 from tfseq.export.graph_runner import SessionModel

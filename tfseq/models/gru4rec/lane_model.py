@@ -9,7 +9,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseq.data.vocabulary import UNKNOWN, Vocabulary
+from tfseq.data.indices import UNKNOWN
+from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
 from tfseq.layers.content_encoder import CONTENT_TABLE
 from tfseq.models.base import Model, without_autotune

@@ -16,9 +16,10 @@ from pyarrow import parquet
 
 from tfseq.client.inputs import SEPARATOR
 from tfseq.data.catalogue import Catalogue
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.log import Split
 from tfseq.data.sessions import Sessions
-from tfseq.data.vocabulary import UNKNOWN, Vocabulary
+from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
 from tfseq.features.content import ContentShape
 from tfseq.layers.sequence_encoder import SequenceEncoder

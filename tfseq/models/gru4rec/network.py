@@ -13,8 +13,9 @@ import keras
 import tensorflow as tf
 
 from tfseq.data.event_types import NO_TYPE
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.sessions import Sessions
-from tfseq.data.vocabulary import UNKNOWN, Vocabulary
+from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
 from tfseq.features.content import ContentShape, ItemContent
 from tfseq.features.events import Events

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.sessions import Sessions
-from tfseq.data.vocabulary import UNKNOWN
 from tfseq.layers.item_encoders import FIRST_SPREAD
 from tfseq.models.gru4rec import head_training, newcomers
 from tfseq.models.gru4rec.head import CountingHead

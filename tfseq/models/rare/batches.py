@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.news import News
-from tfseq.data.vocabulary import UNKNOWN
 from tfseq.errors import InputError
 from tfseq.features.news_counters import BASIC, COLUMNS, COUNTS_READS, FROM_LOG, MAX_AGE, WINDOW, Counters
 from tfseq.models.base import without_autotune

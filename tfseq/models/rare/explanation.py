@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from tfseq.data.vocabulary import UNKNOWN, indices_in
+from tfseq.data.indices import UNKNOWN, indices_in
 
 if TYPE_CHECKING:
     from tfseq.models.rare.model import RARE

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.log import Split
 from tfseq.data.news import News
 from tfseq.data.news.storage import load_news, save_news
-from tfseq.data.vocabulary import UNKNOWN, Vocabulary
+from tfseq.data.vocabulary import Vocabulary
 from tfseq.errors import InputError
 from tfseq.layers.attention import ContextAttention
 from tfseq.layers.recurrent import RNN

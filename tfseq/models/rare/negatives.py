@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfseq.data.indices import UNKNOWN
 from tfseq.data.news import News
-from tfseq.data.vocabulary import UNKNOWN
 
 # Taken from the score of a negative that may not be used, which then weighs nothing.
 BARRED = 1e4

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.log import Log
 from tfseq.data.times import DAY
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.workflows.store.record import Bearing, LearntLog, Record
 
 # Fewer new targets can judge nothing, and wait for the next run.

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from tfseq.data.indices import indices_in
 from tfseq.data.log import Log
 from tfseq.data.times import DAY
-from tfseq.data.vocabulary import indices_in
 
 Profile = dict[str, Any]
 _TOP_ITEMS = 50

@@ -12,10 +12,10 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from tfseq.config import Config
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.log import Log
 from tfseq.data.sessions import Sessions
 from tfseq.data.times import DAY
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.screening.spans import Span, is_within, suspect_spans
 from tfseq.screening.stretch import Signs, Site, usual_signs

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfseq.data.catalogue import Catalogue
+from tfseq.data.indices import UNKNOWN, indices_in
 from tfseq.data.log import CatalogueSummary, Log, Split, Summary
 from tfseq.data.news import News
 from tfseq.data.news.merging import Newest
@@ -16,7 +17,6 @@ from tfseq.data.reading.impressions import read_impressions, with_impressions
 from tfseq.data.reading.news import load_catalogue
 from tfseq.data.sessions import Sessions
 from tfseq.data.settings import ArticleColumns, NewsSettings
-from tfseq.data.vocabulary import UNKNOWN, indices_in
 from tfseq.errors import InputError
 from tfseq.workflows.tasks import news_intake
 from tfseq.workflows.tasks.base import Task, TaskLog
