@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from tfseq import Recommender
 from tfseq.config import load_config
+from tfseq.export import blocking
 
 
 def test_train_shows_our_lines_and_logs_the_libraries(project):
@@ -58,7 +59,7 @@ def test_similar_items_go_by_cosine_and_obey_the_block_list(project_copy, comman
     ids, table = model.vocabulary.ids.to_pylist(), model.item_space.table.numpy()
     cosines = pd.DataFrame(cosine_similarity(table), ids, ids)
     blocked = cosines["007"].drop("007").idxmax()
-    (project_copy.parent / "run/blocked.json").write_text(json.dumps({"blocked": [blocked]}))
+    blocking.block(project_copy.parent / "run/serving/1", [blocked])
     expected = {item: list(cosines[item].drop([item, blocked]).nlargest(3).index) for item in ids}
     assert (
         json.loads(command("recommend", project_copy, "007", "--similar", "-k3", "--json").stdout)["items"]

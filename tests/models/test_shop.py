@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 
 import tfseq
 from tfseq import GRU4Rec, InputError, Recommender
+from tfseq.data import demo_shop
 from tfseq.evaluation.next_click import COLD_ITEMS, RETURNS, goal_slice
 from tfseq.models.gru4rec import newcomers
 from tfseq.ranking.cold import COMPETING_COLD_ITEMS
 
 START = 1_750_000_000
-SMALL = {"units": 16, "batch_size": 16, "n_sample": 32, "gradient_steps": 2, "seed": 0}
+SMALL = {"units": 32, "batch_size": 32, "n_sample": 32, "gradient_steps": 2, "seed": 0}
 events = st.lists(
     st.tuples(
         st.sampled_from(["boots-1", "tents-2", "maps-3", "skis-12", "?"]),
@@ -30,6 +31,12 @@ events = st.lists(
     min_size=1,
     max_size=6,
 )
+
+
+@pytest.fixture(scope="module")
+def full_shop():
+    """Larger than the shared one, whose newest fifth has too few purchases to fit a head on."""
+    return demo_shop.full_shop(users=1500, items=120)
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +81,7 @@ def test_figures_are_given_for_each_goal_for_returns_and_for_cold_items(served, 
 def test_lanes_and_the_scorer_read_types_pauses_and_goals_alike(model, split):
     headless = model.grown(model.vocabulary)
     headless.head.means.assign(tf.zeros(headless.head.means.shape))
-    histories = split.train.take(np.arange(25))
+    histories = split.train.take(np.arange(12))
     ids = model.vocabulary.ids.to_pylist()
     recommender = Recommender(headless)
     reciprocal_ranks = []

@@ -40,7 +40,8 @@ class ContentFeatures(tf.Module):
         self._piece_count = int(content.pieces.max(initial=0)) + 1
         of_labels = [
             np.where(labels == NO_LABEL, 0, np.log1p(np.bincount(labels, weights)[labels]))
-            for weights in (clicks, None)
+            # Only clicked items count, so that a refresh with many new rows changes no other item's score.
+            for weights in (clicks, clicks > 0)
             for labels in content.labels.T
         ]
         self.item_columns = fixed(np.column_stack([*of_labels, content.numbers, clicks == 0]).astype(np.float32))
