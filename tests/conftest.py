@@ -24,6 +24,14 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def unoptimised_graphs():
+    """Optimising a scorer's graph takes longer than a test's few calls of it. Servers and spawned commands still do."""
+    import tensorflow as tf
+
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+
+
 @pytest.fixture(scope="session")
 def shop():
     """Train and validation sessions of a small made-up shop."""

@@ -9,6 +9,7 @@ from tfseq import Recommender
 
 
 @pytest.mark.parametrize(("fixture", "data"), [("reranking", "shop"), ("rare", "news")])
+@pytest.mark.slow
 def test_two_devices_train_to_the_accuracy_of_one(request, fixture, data):
     settings = request.getfixturevalue(fixture).settings
     words = [sys.executable, Path(__file__).with_name("distributed_fit.py"), settings.type, settings.model_dump_json()]

@@ -53,6 +53,7 @@ def test_the_shops_example_runs(tmp_path, monkeypatch, capsys, full_shop):
 
 
 @pytest.mark.parametrize("name", ["gru4rec", "rare"])
+@pytest.mark.slow
 def test_a_notebook_runs_and_its_model_beats_the_baseline(name, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     nbformat.validate(notebook := nbformat.read(ROOT / f"notebooks/{name}.ipynb", 4))

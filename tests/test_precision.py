@@ -5,6 +5,7 @@ from tfseq import RARE, GRU4Rec
 
 
 @pytest.mark.parametrize("kind", ["gru4rec", "rare"])
+@pytest.mark.slow
 def test_mixed_precision_narrows_the_products_of_training_alone(shop, news, kind):
     losses, narrowed = {}, {}
     for is_mixed in (False, True):

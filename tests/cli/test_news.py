@@ -47,6 +47,7 @@ def test_served_lists_are_measured_only_for_ten_places(demo, command):
     assert (result.returncode, "top 10" in result.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_refresh_brings_new_articles_and_reads_and_expires_old_ones(demo, command, tmp_path):
     folder = shutil.copytree(demo[0], tmp_path / "site")
     before, config = Recommender.load(folder / "run"), folder / "config.yaml"

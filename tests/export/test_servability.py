@@ -13,6 +13,7 @@ def on_device(x):
         return x + x
 
 
+@pytest.mark.slow
 def test_both_models_pass_and_warm_up_every_signature(exported, rare_exported):
     for folder, own in ((exported, {"step", "step_with"}), (rare_exported, {"score_live", "score_text"})):
         assert servability.objections(folder) == []

@@ -56,6 +56,7 @@ def test_the_compiled_loop_equals_eager_steps_whatever_the_block_size(shop, monk
         np.testing.assert_allclose(one, other, atol=2e-4)
 
 
+@pytest.mark.slow
 def test_seeds(shop):
     def table(global_seed, **settings):
         keras.utils.set_random_seed(global_seed)

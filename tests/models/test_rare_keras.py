@@ -43,7 +43,7 @@ class Changed(RARE):
 
 
 def test_a_users_losses_regularisers_and_metrics_count(news):
-    model = Changed(news.train, **QUICK)
+    model = Changed(news.train, **QUICK, contrast=0)
     kernel = model.generic_encoder.cell.kernel
     kernel.regularizer = keras.regularizers.L2(1.0)
     before = kernel.numpy()

@@ -126,6 +126,7 @@ def test_train_gives_the_same_model_without_tfx(piped, project):
     assert len({read_manifest(each / "serving/1")["data_digest"] for each in (run, project.parent / "run")}) == 1
 
 
+@pytest.mark.slow
 def test_a_second_run_on_beam_goes_on_from_the_live_model_and_evaluators_refusal_stops_its_push(piped, command):
     config, run, _, _ = piped
     assert "Nothing to do" in command("pipeline", config).stdout

@@ -75,6 +75,7 @@ def test_the_next_run_resumes_and_ends_with_the_model_of_an_undisturbed_one(runs
     assert_ends_as(end, undisturbed)
 
 
+@pytest.mark.slow
 def test_gru4rec_resumes_within_a_stage_and_after_one(project, write_project, tmp_path):
     by_fault, end = run_with_faults(write_project(tmp_path), ["kill:first epochs", "kill:judged export"])
     assert "Resuming from a checkpoint, after" in by_fault["kill:judged export"]["said"]

@@ -35,6 +35,7 @@ def stepped(folder, state):
     return {name: values.numpy()[0] for name, values in answer.items()}
 
 
+@pytest.mark.slow
 def test_a_block_list_holds_for_older_and_later_versions_until_it_is_lifted(project_copy, command):
     config = load_config(file := project_copy)
     serving = config.output / "serving"

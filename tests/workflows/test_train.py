@@ -43,6 +43,7 @@ def test_the_judged_model_owes_nothing_to_the_newest_clicks_but_the_served_one_d
     assert served[0] != served[1]
 
 
+@pytest.mark.slow
 def test_a_broken_export_is_refused_and_not_kept_for_the_next_run(copy, monkeypatch):
     def with_damaged_weights(model, ranker):
         write_warm_up(model, ranker)
@@ -64,6 +65,7 @@ def test_the_keras_file_is_the_served_model(first):
     np.testing.assert_allclose(kept.recommend(["newest"]).scores, served.recommend(["newest"]).scores, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_weights_that_are_not_finite_leave_the_served_model(copy):
     outcome = run(copy, "model.learning_rate=1e39", "model.rerank=false")
     assert any("not all finite" in objection for objection in outcome.objections)

@@ -26,6 +26,7 @@ RARE_RECIPES: dict[str, dict[str, Any]] = {
         "tower_units": [64, 32],
         "popularity": True,
         "contrast": 1.0,
+        "shows_new": True,
         "negatives": 23,
         "batch_size": 256,
         "learning_rate": 0.006,
@@ -59,6 +60,8 @@ class RARESettings(ModelSettings):
     """How many of the last articles read pass through the encoders."""
     popularity: bool = False
     """Whether freshness, popularity and what is being read next count too. Only in `default`."""
+    shows_new: bool = False
+    """Whether training shows some reads' candidates as just out and unread, so that content must tell them apart."""
     contrast: float = Field(default=0.0, ge=0)
     """Weight of a second loss, in which content alone tells a read article from as popular ones. In `default`."""
     negatives: int = Field(default=2, ge=1, le=1000)

@@ -30,6 +30,8 @@ _LATER_SHARE = 3 / 7
 # The newest sessions get one pass of their own for so many epochs.
 EPOCHS_PER_PASS = 4
 _AVERAGED_EPOCHS = 3
+# Training on users' histories ends with one more pass over this newest share of the targets.
+_LATEST_SHARE = 0.03
 
 
 class Schedule(NamedTuple):
@@ -86,6 +88,11 @@ def take_in(model: SessionNetwork, newest: Sessions, everything: Sessions, sched
     if schedule.epochs:
         _, replayed = everything.divided(schedule.replayed_targets or everything.target_count)
         _train(model, replayed, schedule.epochs, fit)
+    if everything.visits is not None:
+        # Users' histories reach far back, so an epoch over them does not end on the newest events alone.
+        _, latest = everything.divided(math.ceil(_LATEST_SHARE * everything.target_count))
+        if latest.target_count:
+            fit(Stage(model, model.stage_batches(latest), latest.target_count, 1))
 
 
 @devices.on_one_device

@@ -189,7 +189,8 @@ def _draw(
     window, window_seconds = news.histories(reads, history_lengths, WINDOW)
     # Where a first read stands in for publication, its counters would give it away: no rival is ever in that state.
     is_first = news.clock.born[news.reads.items[reads]] >= news.clock.seconds[reads]
-    is_new = is_first | (random.random(len(reads)) < _SHOWN_AS_NEW)
+    is_new = (is_first | (random.random(len(reads)) < _SHOWN_AS_NEW)) & settings.shows_new
+    undated_share = _SHOWN_AS_UNDATED if settings.shows_new else 0.0
     return _Reads(
         history=history,
         candidates=candidates.astype(np.int32),
@@ -199,7 +200,7 @@ def _draw(
         seconds=news.clock.seconds[reads],
         shown_columns=random.choice(list(_SHOWN_COLUMNS), len(reads), p=list(_SHOWN_COLUMNS.values())),
         is_shown_as_new=is_new,
-        is_shown_as_undated=(random.random(candidates.shape) < _SHOWN_AS_UNDATED) & ~is_new[:, None],
+        is_shown_as_undated=(random.random(candidates.shape) < undated_share) & ~is_new[:, None],
         has_reads_hidden=(random.random(candidates.shape) < _READS_HIDDEN) & ~is_new[:, None],
     )
 
