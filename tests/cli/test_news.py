@@ -23,6 +23,7 @@ def demo(tmp_path_factory, spawn):
     return folder, result
 
 
+@pytest.mark.slow
 def test_the_demo_pushes_a_model_that_beats_trending(demo):
     folder, result = demo
     metrics = json.loads((folder / "run/metrics.json").read_text())
@@ -37,11 +38,13 @@ def test_the_demo_pushes_a_model_that_beats_trending(demo):
     assert not re.search("click|session", result.stdout + (folder / "run/report.html").read_text(), re.IGNORECASE)
 
 
+@pytest.mark.slow
 def test_evaluate_repeats_the_runs_figures(demo, command):
     result = command("evaluate", demo[0] / "config.yaml", "--no-baselines", "--json")
     assert json.loads(result.stdout) == json.loads((demo[0] / "run/metrics.json").read_text())["validation"]
 
 
+@pytest.mark.slow
 def test_served_lists_are_measured_only_for_ten_places(demo, command):
     result = command("evaluate", demo[0] / "config.yaml", "--served", "-k", "5")
     assert (result.returncode, "top 10" in result.stderr) == (2, True)
@@ -113,6 +116,7 @@ def test_init_and_inspect_count_unknown_reads_and_duplicate_articles(command, tm
         ("", ["model.type=gru4rec"], "takes no data.articles"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_exits_2_and_writes_nothing(demo, command, text, settings, cause):
     (demo[0] / "bad.csv").write_text(text)
     result = command("train", demo[0] / "config.yaml", *(f"--set={setting}" for setting in [*settings, "output=other"]))

@@ -29,6 +29,7 @@ def copy(project_copy):
     return project_copy
 
 
+@pytest.mark.slow
 def test_the_judged_model_owes_nothing_to_the_newest_clicks_but_the_served_one_does(first, copy):
     log = pd.read_csv(copy.parent / "clicks.csv", dtype=str, keep_default_na=False)
     log.loc[log.index[-100:], "item_id"] = "maps-3"

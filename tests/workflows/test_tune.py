@@ -1,12 +1,15 @@
 import json
 import re
 
+import pytest
+
 from tfseq.config import load_config
 
 COMPLETE = 1  # in Optuna's journal
 QUICK = ["model.rerank=false", "model.epochs=1", "model.gradient_steps=1"]
 
 
+@pytest.mark.slow
 def test_it_resumes_without_the_test_file_and_writes_a_config_that_is_ready(tmp_path, write_project, command):
     config, tuned = write_project(tmp_path), tmp_path / "elsewhere/tuned.yaml"
     tuned.parent.mkdir()
